@@ -1,0 +1,5 @@
+"""The error that the command line reports in one line, without a traceback."""
+
+
+class UserError(ValueError):
+    """Something that the user can mend: a setting, a file or a folder. The message says what and how."""
