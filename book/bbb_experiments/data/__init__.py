@@ -1,0 +1,28 @@
+"""MNIST, Fashion-MNIST and UCI Mushroom: found in the user's folder or downloaded once, and checked by their content.
+
+=======================  ==================================================================================
+``BBB_DATA``             a folder that holds the files; it is only ever read
+``BBB_CACHE``            where downloads and unpacked copies go, in place of the user's cache folder
+``BBB_OFFLINE``          ``1`` forbids downloads
+``BBB_ALLOW_OTHER_DATA`` ``1`` accepts well-formed files whose content is not the published data set's
+=======================  ==================================================================================
+
+torch and torchvision are imported only when a data set is loaded.
+"""
+
+from .catalogue import CHECKSUMS
+from .digits import Digits, load_fashion_mnist, load_mnist
+from .files import DataError
+from .mushroom import Mushrooms, load_mushroom
+from .search import locate
+
+__all__ = [
+    "CHECKSUMS",
+    "DataError",
+    "Digits",
+    "Mushrooms",
+    "load_fashion_mnist",
+    "load_mnist",
+    "load_mushroom",
+    "locate",
+]

@@ -1,0 +1,78 @@
+"""What is known of each data set without having it: its files, their checksums, and where they are usually kept."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+TRAIN_IMAGES, TRAIN_LABELS = "train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"
+TEST_IMAGES, TEST_LABELS = "t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"
+MUSHROOM_TABLE = "agaricus-lepiota.data"
+
+
+@dataclass(frozen=True)
+class DataSet:
+    name: str
+    title: str
+    digests: dict[str, str]  # each file's published name, and the SHA-256 of its decompressed content
+    subfolders: tuple[str, ...]  # where it may lie in a user's folder; downloads use the first
+    mirrors: Callable[[], list[str]]  # addresses to which a file's published name is appended
+    max_bytes: int  # no form of any of its files comes near this size
+    system_folders: tuple[Path, ...] = ()
+
+
+def combine(digests: Iterable[str]) -> str:
+    """A data set's checksum: its only file's digest, or else the SHA-256 of its files' digests, end to end."""
+    first, *rest = digests
+    return hashlib.sha256("".join([first, *rest]).encode()).hexdigest() if rest else first
+
+
+def torchvision_mirrors(class_name: str) -> list[str]:
+    import torchvision
+
+    return list(getattr(torchvision.datasets, class_name).mirrors)
+
+
+# Yann LeCun, Corinna Cortes and Christopher Burges.
+MNIST = DataSet(
+    name="mnist",
+    title="MNIST",
+    digests={
+        TRAIN_IMAGES: "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
+        TRAIN_LABELS: "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
+        TEST_IMAGES: "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
+        TEST_LABELS: "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
+    },
+    subfolders=("MNIST/raw", "MNIST"),
+    mirrors=lambda: torchvision_mirrors("MNIST"),
+    max_bytes=100_000_000,
+)
+
+# Han Xiao, Kashif Rasul and Roland Vollgraf, Zalando Research.
+FASHION_MNIST = DataSet(
+    name="fashion-mnist",
+    title="Fashion-MNIST",
+    digests={
+        TRAIN_IMAGES: "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+        TRAIN_LABELS: "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+        TEST_IMAGES: "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+        TEST_LABELS: "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
+    },
+    subfolders=("FashionMNIST/raw", "FashionMNIST", "fashion"),
+    mirrors=lambda: torchvision_mirrors("FashionMNIST"),
+    max_bytes=100_000_000,
+    system_folders=(Path("/usr/share/datasets/fashion-mnist"),),  # Debian's dataset-fashion-mnist
+)
+
+# Given to the UCI repository by Jeff Schlimmer in 1987, from the Audubon Society's field guide.
+MUSHROOM = DataSet(
+    name="mushroom",
+    title="UCI Mushroom",
+    digests={MUSHROOM_TABLE: "e65d082030501a3ebcbcd7c9f7c71aa9d28fdfff463bf4cf4716a3fe13ac360e"},
+    subfolders=("mushroom", "mushrooms"),
+    mirrors=lambda: ["https://archive.ics.uci.edu/ml/machine-learning-databases/mushroom/"],
+    max_bytes=8_000_000,
+)
+
+DATA_SETS = {data_set.name: data_set for data_set in (MNIST, FASHION_MNIST, MUSHROOM)}
+CHECKSUMS = {name: combine(data_set.digests.values()) for name, data_set in DATA_SETS.items()}
