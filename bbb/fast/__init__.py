@@ -1,0 +1,5 @@
+from bbb.steps import PlainStep
+
+
+def fuse(plain: PlainStep, fused: bool | None) -> PlainStep:
+    return plain

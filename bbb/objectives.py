@@ -1,0 +1,79 @@
+"""The variational free energy, and how its complexity cost is shared among minibatches."""
+
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from bbb import checks
+from bbb.layers import BayesLayer
+from bbb.likelihoods import Likelihood
+from bbb.posterior import pinned, posteriors
+
+KLShares = Literal["uniform", "geometric"]
+
+
+class Loss(NamedTuple):
+    """``total = nll + kl_scale * kl_weight * kl``. Both terms are sums, in nats, and ``kl`` is unweighted."""
+
+    total: Tensor
+    nll: Tensor
+    kl: Tensor
+
+
+def negative_elbo(
+    model: nn.Module,
+    likelihood: Likelihood,
+    x: Tensor,
+    y: Tensor,
+    kl_weight: float = 1.0,
+    samples: int = 1,
+    *,
+    kl_scale: float = 1.0,
+    closed_form: bool | None = None,
+) -> Loss:
+    r"""The loss of one batch: its share of the complexity cost, plus its likelihood cost.
+
+    .. math:: \frac{1}{S} \sum_{s=1}^{S} \beta \, [\log q(w_s) - \log P(w_s)] - \log P(y \mid x, w_s)
+
+    All three terms see the same draw :math:`w_s`. (A layer that samples locally draws no weights, so its complexity
+    cost has a draw of its own.) An ordinary network has no complexity cost.
+
+    Args:
+        kl_weight: This batch's share of the complexity cost: see :func:`kl_weights`.
+        samples: The number of draws, :math:`S`.
+        kl_scale: :math:`\beta` is ``kl_scale * kl_weight``. With any value but 1, the loss is no longer the ELBO.
+        closed_form: Use the exact KL: where the prior has one (None), always (True) or never (False).
+    """
+    checks.non_negative("kl_weight", kl_weight)
+    checks.non_negative("kl_scale", kl_scale)
+    checks.count("samples", samples)
+    layers = [layer for layer in model.modules() if isinstance(layer, BayesLayer)]
+    local = {part for layer in layers if layer.sampling == "local" for part in (layer.weight, layer.bias)}
+    nlls, kls = [], []
+    for _ in range(samples):
+        draws = {posterior: posterior.draw_with_kl(closed_form) for posterior in posteriors(model)}
+        with pinned({posterior: w for posterior, (w, _) in draws.items() if posterior not in local}):
+            nlls.append(likelihood.nll(model(x), y))
+        kls.append(sum((kl for _, kl in draws.values()), nlls[0].new_zeros(())))
+    nll, kl = torch.stack(nlls).mean(), torch.stack(kls).mean()
+    return Loss(nll + kl_scale * kl_weight * kl, nll, kl)
+
+
+def kl_divergence(model: nn.Module, samples: int = 1, *, closed_form: bool | None = None) -> Tensor:
+    r"""The complexity cost :math:`\mathrm{KL}[q \| P]` alone, with the arguments of :func:`negative_elbo`."""
+    checks.count("samples", samples)
+    terms = [q.draw_with_kl(closed_form)[1] for q in posteriors(model) for _ in range(samples)]
+    return sum(terms, torch.zeros(())) / samples
+
+
+def kl_weights(batches: int, scheme: KLShares = "uniform") -> list[float]:
+    r"""Each batch's share of the complexity cost. Over an epoch of :math:`M` batches the shares sum to 1.
+
+    ``"uniform"`` gives each :math:`1 / M`. ``"geometric"`` gives batch :math:`i` the share :math:`2^{M-i} / (2^M - 1)`.
+    """
+    checks.count("batches", batches)
+    checks.one_of("scheme", scheme, ("uniform", "geometric"))
+    if scheme == "uniform":
+        return [1 / batches] * batches
+    return [0.5**i / (1 - 0.5**batches) for i in range(1, batches + 1)]  # 2^M itself would overflow

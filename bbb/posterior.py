@@ -1,0 +1,116 @@
+"""The variational posterior: an independent Gaussian for every weight."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from bbb import checks
+from bbb.priors import LOG_SQRT_2PI, GaussianPrior, Prior
+
+
+class GaussianPosterior(nn.Module):
+    r"""The distribution :math:`q` over one tensor of weights, with its prior. Calling it gives a draw:
+
+    .. math:: w = \mu + \sigma \epsilon, \qquad \sigma = \log(1 + e^\rho), \qquad \epsilon \sim \mathcal{N}(0, 1)
+
+    ``mu`` gives the first means, and ``sigma`` the first standard deviation of them all.
+    """
+
+    mask: Tensor | None
+
+    def __init__(self, mu: Tensor, sigma: float, prior: Prior) -> None:
+        super().__init__()
+        checks.positive("sigma", sigma)
+        if not callable(getattr(prior, "log_prob", None)):
+            raise TypeError(f"prior must have a log_prob method, got {prior!r}")
+        self.mu = nn.Parameter(mu.detach().clone(memory_format=torch.contiguous_format))
+        self.rho = nn.Parameter(torch.full_like(self.mu, sigma + math.log(-math.expm1(-sigma))))
+        self.prior = prior
+        self.register_buffer("mask", None)  # after pruning: False where a weight is fixed at zero
+        self.pinned: Tensor | None = None  # set only inside `pinned`
+
+    @property
+    def mean(self) -> Tensor:
+        """``mu``, with pruned weights at zero."""
+        return self._masked(self.mu)
+
+    @property
+    def sigma(self) -> Tensor:
+        """The standard deviations, with those of pruned weights at zero."""
+        return self._masked(softplus(self.rho))
+
+    def forward(self) -> Tensor:
+        """The weights to use now: the pinned ones, or else a fresh draw."""
+        if self.pinned is not None:
+            return self.pinned
+        return torch.addcmul(self.mean, self.sigma, torch.randn_like(self.mu))
+
+    def draw_with_kl(self, closed_form: bool | None = None) -> tuple[Tensor, Tensor]:
+        r"""A fresh draw :math:`w`, and :math:`\mathrm{KL}[q \| P]` summed over the weights.
+
+        The KL is estimated as :math:`\log q(w) - \log P(w)` at that draw. Under a Gaussian prior of standard deviation
+        :math:`s` it is exact instead, unless ``closed_form`` is False:
+        :math:`\log(s / \sigma) + (\sigma^2 + \mu^2) / 2s^2 - 1/2`.
+        """
+        sigma, eps = softplus(self.rho), torch.randn_like(self.mu)
+        w = torch.addcmul(self.mu, sigma, eps)
+        # Far below zero, log sigma is rho itself, which stays finite where sigma underflows.
+        log_sigma = torch.where(self.rho < -20, self.rho, sigma.clamp(min=1e-12).log())
+        if self.has_exact_kl(closed_form):
+            assert isinstance(self.prior, GaussianPrior)
+            s = self.prior.sigma
+            kl = (sigma.square() + self.mu.square()) / (2 * s**2) - log_sigma + (math.log(s) - 0.5)
+        else:
+            kl = (-0.5 * eps.square() - LOG_SQRT_2PI) - log_sigma - self.prior.log_prob(w)
+        return self._masked(w), self._masked(kl).sum()
+
+    def has_exact_kl(self, closed_form: bool | None) -> bool:
+        """Whether the closed form is used. None means wherever there is one, and True insists on it."""
+        exists = type(self.prior) is GaussianPrior
+        if closed_form and not exists:
+            raise ValueError(f"closed_form=True needs a GaussianPrior, got {self.prior!r}")
+        return exists and closed_form is not False
+
+    def extra_repr(self) -> str:
+        return f"shape={tuple(self.mu.shape)}, prior={self.prior}"
+
+    def _masked(self, values: Tensor) -> Tensor:
+        return values if self.mask is None else values * self.mask
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        if prefix + "mu" in state_dict:  # pruned or not, as the saved posterior was
+            self.mask = torch.ones_like(self.mu, dtype=torch.bool) if prefix + "mask" in state_dict else None
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+def posteriors(model: nn.Module) -> list[GaussianPosterior]:
+    """Every posterior in the model. One that several layers share appears once."""
+    return [module for module in model.modules() if isinstance(module, GaussianPosterior)]
+
+
+@contextmanager
+def pinned(weights: Mapping[GaussianPosterior, Tensor]) -> Iterator[None]:
+    """Inside the block, each of these posteriors gives the weights that it is mapped to instead of drawing."""
+    before = {posterior: posterior.pinned for posterior in weights}
+    try:
+        for posterior, w in weights.items():
+            posterior.pinned = w
+        yield
+    finally:
+        for posterior, previous in before.items():
+            posterior.pinned = previous
+
+
+def mean_weights(model: nn.Module) -> AbstractContextManager[None]:
+    """Inside ``with mean_weights(model):`` the model is the ordinary network at its posterior means."""
+    return pinned({posterior: posterior.mean for posterior in posteriors(model)})
+
+
+def one_draw(model: nn.Module) -> AbstractContextManager[None]:
+    """Inside ``with one_draw(model):`` every call of the model uses the same draw of the weights."""
+    return pinned({posterior: posterior() for posterior in posteriors(model)})

@@ -1,0 +1,65 @@
+"""Priors over a single weight. A network's prior is their product."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from bbb import checks
+
+LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class Prior(Protocol):
+    """Anything with a differentiable log density can be a prior."""
+
+    def log_prob(self, w: Tensor) -> Tensor:
+        """The log density of each weight on its own, in the shape of ``w``."""
+
+
+@dataclass(frozen=True)
+class GaussianPrior:
+    r""":math:`P(w) = \mathcal{N}(w \mid 0, \sigma^2)`."""
+
+    sigma: float = 1.0
+
+    def __post_init__(self) -> None:
+        checks.positive("sigma", self.sigma)
+
+    def log_prob(self, w: Tensor) -> Tensor:
+        """The log density of each weight."""
+        return _log_weighted_normal(w.square(), 1.0, self.sigma)
+
+
+@dataclass(frozen=True)
+class ScaleMixturePrior:
+    r"""A wide slab and a narrow spike, mixed for each weight on its own.
+
+    .. math:: P(w) = \pi \, \mathcal{N}(w \mid 0, \sigma_1^2) + (1 - \pi) \, \mathcal{N}(w \mid 0, \sigma_2^2)
+    """
+
+    pi: float = 0.5
+    sigma1: float = math.exp(-1)
+    sigma2: float = math.exp(-6)
+
+    def __post_init__(self) -> None:
+        checks.fraction("pi", self.pi)
+        checks.positive("sigma1", self.sigma1)
+        checks.positive("sigma2", self.sigma2)
+
+    def log_prob(self, w: Tensor) -> Tensor:
+        """The log density of each weight. The sum is taken in log space, so the tails cannot underflow."""
+        squared = w.square()
+        slab = _log_weighted_normal(squared, self.pi, self.sigma1)
+        spike = _log_weighted_normal(squared, 1 - self.pi, self.sigma2)
+        # A component 60 nats below the other adds nothing; the floor keeps exp off its slow path through denormals.
+        floor = torch.maximum(slab.detach(), spike.detach()) - 60
+        return torch.logaddexp(slab.clamp(min=floor), spike.clamp(min=floor))
+
+
+def _log_weighted_normal(squared: Tensor, weight: float, sigma: float) -> Tensor:
+    """log(weight * N(w | 0, sigma^2)), given w^2."""
+    log_weight = math.log(weight) if weight else -math.inf
+    return squared * (-0.5 / sigma**2) + (log_weight - math.log(sigma) - LOG_SQRT_2PI)
