@@ -1,0 +1,55 @@
+title: Weight Uncertainty in Neural Networks, Reproduced
+author: The bbb contributors
+copyright: "2026"
+only_build_toc_files: true
+
+# Put the address of your GitHub repository here and run `make notebooks`: the Colab, Binder and source buttons appear,
+# and each notebook learns where to install the package from.
+repository:
+  url: ""
+  branch: main
+  path_to_book: book
+
+launch_buttons:
+  notebook_interface: jupyterlab
+  binderhub_url: https://mybinder.org
+  colab_url: https://colab.research.google.com
+
+execute:
+  execute_notebooks: "off"  # papermill has run them by the time Sphinx reads them
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+html:
+  extra_footer: >-
+    Code and text are under the MIT licence. MNIST is by LeCun, Cortes and Burges. The Mushroom data were given to the
+    UCI repository by Jeff Schlimmer, from the Audubon Society's field guide.
+
+bibtex_bibfiles: [references.bib]
+
+sphinx:
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode]
+  local_extensions:
+    exhibits: book/_ext
+    offline_mathjax: book/_ext
+    repository_buttons: book/_ext
+  recursive_update: true
+  config:
+    language: en_GB
+    autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
+    napoleon_use_ivar: true
+    python_maximum_signature_line_length: 88
+    bibtex_default_style: plain
+    bibtex_reference_style: author_year
+    myst_heading_anchors: 3
+    nb_render_markdown_format: myst
+    nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    # The build is offline, so names from other packages have nothing to link to.
+    nitpick_ignore_regex: [["py:.*", ".*"]]
+    html_theme_options:
+      navbar_persistent: []
+      use_fullscreen_button: false

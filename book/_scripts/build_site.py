@@ -1,0 +1,68 @@
+"""Builds the site: papermill executes a copy of each notebook, and Jupyter Book renders the copies."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import yaml
+from chapters import BOOK, CONFIG, execute
+
+APPENDIX = BOOK / "bibliography.md"
+
+
+def listed_pages() -> list[Path]:
+    """The source of each page in the table of contents."""
+    toc = yaml.safe_load((BOOK / "_toc.yml").read_text(encoding="utf-8"))
+    return [BOOK / toc["root"], *(BOOK / chapter["file"] for part in toc["parts"] for chapter in part["chapters"])]
+
+
+def stage(pages: list[Path], source: Path, config: Path) -> None:
+    """Fill ``source`` with what Sphinx is to read."""
+    shutil.copytree(BOOK / "_static", source / "_static")
+    shutil.copy(BOOK / "references.bib", source)
+    for page in pages:
+        if page.suffix == ".ipynb":
+            nbformat.write(execute(page, source, config), source / page.name)
+        else:
+            shutil.copy(page, source)
+
+
+def build(only: list[Path], output: Path, config: Path) -> int:
+    source = output / "_build" / "source"
+    # The notebooks run in another folder, where a relative path would mean something else.
+    os.environ["BBB_OUT"] = os.environ.get("BBB_OUT") or str(output / "bbb-results")
+    for name in ("BBB_OUT", "BBB_DATA"):
+        if os.environ.get(name):
+            os.environ[name] = str(Path(os.environ[name]).expanduser().resolve())
+
+    shutil.rmtree(source, ignore_errors=True)
+    pages = list(dict.fromkeys([*(page.resolve() for page in only), APPENDIX])) if only else listed_pages()
+    stage(pages, source, config)
+    if only:
+        toc = {"format": "jb-book", "root": pages[0].name, "chapters": [{"file": page.name} for page in pages[1:]]}
+        (source / "_toc.yml").write_text(yaml.safe_dump(toc), encoding="utf-8")
+    else:
+        shutil.copy(BOOK / "_toc.yml", source)
+
+    for stale in ("html", ".doctrees", "jupyter_execute"):
+        shutil.rmtree(output / "_build" / stale, ignore_errors=True)
+    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", source]
+    command += ["--config", config.resolve(), "--path-output", output, "--nitpick", "--quiet"]
+    # A preview cannot resolve its links to the pages left out, so there a warning is only a warning.
+    status = subprocess.call(command if only else [*command, "--warningiserror", "--keep-going"])
+    if status == 0:
+        print(f"The book is in {output / '_build' / 'html' / pages[0].stem}.html")
+    return status
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pages", nargs="*", type=Path, help="preview only these pages")
+    parser.add_argument("--output", type=Path, default=BOOK.parent, help="the site goes to OUTPUT/_build/html")
+    parser.add_argument("--config", type=Path, default=CONFIG)
+    arguments = parser.parse_args()
+    sys.exit(build(arguments.pages, arguments.output.resolve(), arguments.config))

@@ -1,0 +1,143 @@
+"""What every chapter starts with: ``book = open_chapter(profile, data, device, out)``."""
+
+import ast
+import os
+import sys
+import warnings
+from dataclasses import dataclass
+from functools import partialmethod
+from inspect import cleandoc
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import quote
+
+from IPython import get_ipython
+from IPython.display import display
+
+from bbb_experiments.errors import UserError
+from bbb_experiments.presentation import Exhibit, style
+from bbb_experiments.presentation.page import exhibit_html, varying
+from bbb_experiments.workspace import SHIPPED_SCALE, Workspace
+
+_PROFILES = {
+    "recorded": "Small experiments ran as the page was made. Long ones are read from records that ship with the book.",
+    "smoke": "Everything trained, but very briefly. This shows that the code runs; the numbers mean nothing.",
+    "quick": "Everything trained from nothing, for much less time than in the paper.",
+    "paper": "Everything trained from nothing, by the paper's protocol.",
+}
+
+
+class ParameterError(UserError):
+    """A mistake in a notebook's parameters."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback."""
+        return [f"error: {self}"]
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A chapter's workspace, and its way of putting results on the page."""
+
+    workspace: Workspace
+
+    @property
+    def profile(self) -> str:
+        return self.workspace.profile
+
+    @property
+    def device(self) -> str:
+        return self.workspace.device
+
+    def show(self, exhibit: Exhibit, *, varies: bool = False) -> None:
+        """Export a figure or table to the output folder, and display it with its downloads, citation and provenance.
+
+        Pass ``varies=True`` if the cells or the caption hold numbers that differ between processors.
+        """
+        links = {path.suffix[1:]: _link(path) for path in exhibit.export(self.workspace.out, self.profile)}
+        html = exhibit_html(exhibit, self.profile, self.device, links)
+        display({"text/html": varying(html) if varies else html, "text/plain": exhibit.heading}, raw=True)
+
+    def say(self, markdown: str, *, varies: bool = False) -> None:
+        """Display prose that holds computed numbers. Pass ``varies=True`` if they differ between processors."""
+        text = cleandoc(markdown)
+        display({"text/markdown": varying(text) if varies else text}, raw=True)
+
+    def assert_on_device(self, *things: object) -> None:
+        """Assert that each module or tensor is on the chapter's device, and that each record was made there."""
+        import torch
+
+        wanted = torch.device(self.device).type
+        for thing in things:
+            if isinstance(thing, torch.nn.Module):
+                found = {parameter.device.type for parameter in thing.parameters()}
+            elif isinstance(thing, torch.Tensor):
+                found = {thing.device.type}
+            elif self.profile == "recorded":
+                continue  # a shipped record was made elsewhere
+            else:
+                found = {torch.device(thing.provenance["device"]).type}  # type: ignore[attr-defined]
+            assert found == {wanted}, f"{type(thing).__name__} is on {', '.join(sorted(found))}, not on {wanted}"
+
+
+def open_chapter(
+    profile: str | None = None, data: str | None = None, device: str | None = None, out: str | None = None
+) -> Chapter:
+    """Check a notebook's parameters, set the figure style, and say on the page which profile is in use.
+
+    An argument left as None is taken from ``BBB_PROFILE``, ``BBB_DATA``, ``BBB_DEVICE`` or ``BBB_OUT``.
+    """
+    shell = get_ipython()
+    if shell is not None:
+        _check_parameter_names(shell.history_manager.input_hist_parsed)
+        if hasattr(shell, "kernel") and not shell.get_parent()["content"].get("allow_stdin", True):
+            _hide_progress_bars()  # no one is at the keyboard: this is papermill or nbval
+    for name, value in {"profile": profile, "data": data, "device": device, "out": out}.items():
+        if not isinstance(value, str | os.PathLike | None):
+            raise ParameterError(f"{name} must be a string, got {value!r}")
+    try:
+        workspace = Workspace.open(profile=profile, data=data, device=device, out=out)
+    except UserError as error:
+        raise ParameterError(str(error)) from None
+    style.use()
+    display({"text/html": _banner(workspace.profile), "text/plain": f"Profile: {workspace.profile}"}, raw=True)
+    return Chapter(workspace)
+
+
+def _banner(profile: str) -> str:
+    text = _PROFILES[profile]
+    short = [experiment for experiment, scale in SHIPPED_SCALE.items() if scale != "paper"]
+    if profile == "recorded":
+        warning = f"Some of those ({', '.join(short)}) are <code>quick</code> runs, much shorter than the paper's."
+        text += " " + varying(warning if short else "")
+    return f'<p class="profile-banner"><strong>Profile: <code>{profile}</code>.</strong> {text}</p>'
+
+
+def _check_parameter_names(cells: list[str]) -> None:
+    """Refuse a name that papermill injected but that the parameters cell, just before it, does not define."""
+    for declared, injected in pairwise(cells):
+        if injected.startswith("# Parameters\n"):
+            known = _assigned(declared)
+            if unknown := [name for name in _assigned(injected) if name not in known]:
+                raise ParameterError(f"unknown parameter {unknown[0]!r}; this notebook takes {', '.join(known)}")
+
+
+def _assigned(source: str) -> list[str]:
+    names = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
+def _hide_progress_bars() -> None:
+    os.environ["TQDM_DISABLE"] = "1"
+    warnings.filterwarnings("ignore", "IProgress not found")
+    if "tqdm" in sys.modules:  # it reads the variable only when first imported
+        bar = sys.modules["tqdm"].tqdm
+        bar.__init__ = partialmethod(bar.__init__, disable=True)
+
+
+def _link(path: Path) -> str:
+    """An address relative to the notebook's folder, which is how JupyterLab finds a file."""
+    try:
+        return quote(Path(os.path.relpath(path)).as_posix())
+    except ValueError:  # on another Windows drive
+        return path.resolve().as_uri()

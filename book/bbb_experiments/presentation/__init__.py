@@ -1,0 +1,7 @@
+"""Figures and tables that can be exported, cited and traced to the runs behind them."""
+
+from bbb_experiments.presentation import style
+from bbb_experiments.presentation.exhibits import Exhibit, Figure, Table
+from bbb_experiments.presentation.style import COLOURS, LABELS, subplots
+
+__all__ = ["COLOURS", "LABELS", "Exhibit", "Figure", "Table", "style", "subplots"]

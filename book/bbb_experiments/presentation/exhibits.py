@@ -1,0 +1,215 @@
+"""Figures and tables, with what is needed to export them and to say where they came from."""
+
+from __future__ import annotations
+
+import io
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import matplotlib as mpl
+import matplotlib.figure
+import pandas as pd
+from matplotlib.transforms import Bbox
+
+from bbb_experiments.presentation import style
+from bbb_experiments.presentation.markup import to_latex
+
+if TYPE_CHECKING:
+    from bbb_experiments.records import Record
+
+_STAMP_HEIGHT = 0.14  # inches below a figure, for the line that names the profile
+_NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_LATEX_LINE = 75  # characters that fit across a page in a small font
+_NUMBER = re.compile(r"[*\s<>≤≥≈~+−-]*\d[\d\s.,±%×*/()\[\]+−–e-]*(to [\d.,%+−)\]-]+)?[km]?|[–—-]?")
+
+
+@dataclass
+class Exhibit(ABC):
+    """What a figure and a table have in common.
+
+    Attributes:
+        name: The stem of the exported files, such as ``figure2`` or ``reliability``. It is permanent.
+        title: A few words, without a full stop.
+        caption: What is shown, in inline Markdown with ``$maths$``.
+        records: The runs behind it; none if it was computed on the spot.
+        scale: The profile whose settings those runs had, which under ``recorded`` the reader cannot guess.
+        seeds: The seeds behind it, if they are not those of the records.
+    """
+
+    kind: ClassVar[str]
+
+    name: str
+    title: str
+    caption: str
+    _: KW_ONLY
+    records: Sequence[Record] = ()
+    scale: str | None = None
+    seeds: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", self.name):
+            raise ValueError(f"name must be lower-case letters, digits and hyphens, got {self.name!r}")
+
+    @property
+    def anchor(self) -> str:
+        """Its id in a page: ``figure2``, or ``figure-reliability``, which no heading is likely to share."""
+        return self.name if self.name.startswith(self.kind) else f"{self.kind}-{self.name}"
+
+    @property
+    def heading(self) -> str:
+        """The title, after its number in the paper if it has one."""
+        number = re.fullmatch(rf"{self.kind}(\d+)", self.name)
+        return f"{self.kind.title()} {number[1]}: {self.title}" if number else self.title
+
+    def origin(self, profile: str) -> str:
+        """A phrase such as ``profile recorded, runs at quick scale``."""
+        return f"profile {profile}" + (f", runs at {self.scale} scale" if self.scale not in (None, profile) else "")
+
+    def export(self, folder: str | Path, profile: str) -> list[Path]:
+        """Write it into ``folder`` in every format, and return the paths. The same exhibit gives the same bytes."""
+        contents = {Path(folder, f"{self.name}.{suffix}"): data for suffix, data in self._files(profile).items()}
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for path, data in contents.items():
+            path.write_bytes(data)
+        return list(contents)
+
+    @abstractmethod
+    def _files(self, profile: str) -> dict[str, bytes]:
+        """The content of each exported file, by suffix."""
+
+    def _csv(self, frame: pd.DataFrame, profile: str) -> bytes:
+        frame = _flat(frame)
+        for column, value in {"profile": profile, "scale": self.scale}.items():
+            if value and column not in frame:
+                frame[column] = value
+        return frame.to_csv(index=False, lineterminator="\n").encode()
+
+
+@dataclass
+class Figure(Exhibit):
+    """A figure, exported as PDF, SVG and PNG, with its numbers as CSV.
+
+    Attributes:
+        alt: What a reader who cannot see it needs to know.
+        figure: The drawing, begun with :func:`style.subplots`.
+        data: The plotted numbers.
+    """
+
+    kind = "figure"
+
+    alt: str
+    figure: matplotlib.figure.Figure
+    data: pd.DataFrame
+
+    def render(self, suffix: str, profile: str, dpi: int = 300) -> bytes:
+        """The drawing as a ``pdf``, ``svg`` or ``png`` file, with the profile named beneath it."""
+        figure, file = self.figure, io.BytesIO()
+        width, height = figure.get_size_inches()
+        with mpl.rc_context(style.RC):
+            # Lay it out once: each further pass of the layout engine would move the axes a little.
+            figure.draw_without_rendering()
+            figure.set_layout_engine("none")
+            corner = (1 - 0.04 / width, (0.04 - _STAMP_HEIGHT) / height)
+            stamp = figure.text(*corner, f"bbb, {self.origin(profile)}", size=5.5, color=style.GREY, ha="right")
+            try:
+                page = Bbox([[0, -_STAMP_HEIGHT], [width, height]])
+                metadata = {"Title": self.heading, **_NO_DATES[suffix]}
+                figure.savefig(file, format=suffix, dpi=dpi, bbox_inches=page, metadata=metadata)
+            finally:
+                stamp.remove()
+        return file.getvalue()
+
+    def _files(self, profile: str) -> dict[str, bytes]:
+        return {suffix: self.render(suffix, profile) for suffix in _NO_DATES} | {"csv": self._csv(self.data, profile)}
+
+
+@dataclass
+class Table(Exhibit):
+    """A table, exported as CSV, LaTeX and Markdown.
+
+    Attributes:
+        frame: The cells as they are to be read: inline Markdown, or numbers. A named index becomes a column.
+        data: The numbers at full precision, for the CSV file. By default that holds ``frame``.
+    """
+
+    kind = "table"
+
+    frame: pd.DataFrame
+    data: pd.DataFrame | None = None
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """Every cell and column heading as text."""
+        return _flat(self.frame).astype(object).map(_cell).rename(columns=str)
+
+    @property
+    def alignments(self) -> list[str]:
+        """For each column, ``right`` if it holds numbers and ``left`` otherwise."""
+        return ["right" if all(map(_NUMBER.fullmatch, column)) else "left" for _, column in self.cells.items()]
+
+    def markdown(self, profile: str) -> str:
+        """The caption, and the table with pipes."""
+        cells = self.cells.map(_escape_pipes).rename(columns=_escape_pipes)
+        alignments = self.alignments if len(cells) else None
+        body = cells.to_markdown(index=False, disable_numparse=True, colalign=alignments)
+        return f"**{self.heading}.** {self.caption} (bbb, {self.origin(profile)}.)\n\n{body}\n"
+
+    def latex(self, profile: str) -> str:
+        """A ``table`` environment, which the including document numbers."""
+        header, *body = (" & ".join(map(to_latex, row)) + r" \\" for row in [self.cells.columns, *self.cells.values])
+        lines = [
+            r"% Needs \usepackage{array, booktabs}.",
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{{to_latex(f'{self.title}. {self.caption} (bbb, {self.origin(profile)}.)')}}}",
+            rf"\label{{tab:bbb-{self.name}}}",
+            rf"\begin{{tabular}}{{{self._latex_columns()}}}",
+            *[r"\toprule", header, r"\midrule", *body, r"\bottomrule"],
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _latex_columns(self) -> str:
+        """Natural widths if they fit the page, and otherwise wrapped columns that share it."""
+        columns = [[name, *cells] for name, cells in self.cells.items()]
+        if sum(max(map(len, column)) + 2 for column in columns) <= _LATEX_LINE:
+            return "".join(side[0] for side in self.alignments)
+        needs = [min(40, max([8, *map(len, column[1:])])) + 3 for column in columns]
+        ragged = {"left": r"\raggedright", "right": r"\raggedleft"}
+        return "".join(
+            rf">{{{ragged[side]}\arraybackslash}}p{{\dimexpr{0.99 * need / sum(needs):.3f}\linewidth-2\tabcolsep}}"
+            for side, need in zip(self.alignments, needs, strict=True)
+        )
+
+    def _files(self, profile: str) -> dict[str, bytes]:
+        return {
+            "csv": self._csv(self.frame if self.data is None else self.data, profile),
+            "tex": self.latex(profile).encode(),
+            "md": self.markdown(profile).encode(),
+        }
+
+
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy with one row of headings, and with the index as columns unless it only numbers the rows."""
+    numbering = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
+    flat = frame.reset_index(drop=numbering)
+    if isinstance(flat.columns, pd.MultiIndex):
+        flat.columns = [", ".join(str(part) for part in parts if part != "") for parts in flat.columns]
+    return flat
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return " ".join(str(value).split())
+
+
+def _escape_pipes(text: str) -> str:
+    return text.replace("|", r"\|")

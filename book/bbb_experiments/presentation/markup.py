@@ -1,0 +1,45 @@
+"""Captions and table cells are written once, in inline Markdown with ``$maths$``, and converted here."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from pylatexenc.latexencode import unicode_to_latex
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).use(dollarmath_plugin)
+_LATEX_OF_TOKEN = {
+    "strong_open": r"\textbf{",
+    "strong_close": "}",
+    "em_open": r"\emph{",
+    "em_close": "}",
+    "softbreak": " ",
+    "hardbreak": " ",
+}
+
+
+def _render_maths(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    return f'<span class="math">\\({escape(tokens[index].content)}\\)</span>'
+
+
+_PARSER.add_render_rule("math_inline", _render_maths)
+
+
+def to_html(markdown: str) -> str:
+    """HTML whose maths both JupyterLab and the site typeset."""
+    return _PARSER.renderInline(markdown)
+
+
+def to_latex(markdown: str) -> str:
+    """LaTeX in plain ASCII. Of a link, only the text is kept."""
+    return "".join(_latex(token) for line in _PARSER.parseInline(markdown) for token in line.children or [])
+
+
+def _latex(token: Token) -> str:
+    if token.type == "math_inline":
+        return f"${token.content}$"
+    text = unicode_to_latex(token.content, unknown_char_policy="replace").replace("|", r"\textbar{}")
+    text = text.replace("[", "{[}")  # at the start of a row it would be read as an argument of \\
+    return rf"\texttt{{{text}}}" if token.type == "code_inline" else _LATEX_OF_TOKEN.get(token.type, text)
