@@ -40,12 +40,14 @@ def write_digits(folder, arrays):
 
 
 def mushroom_rows(seed, size=MUSHROOMS):
-    """Rows of codes. Half are edible, and the smell tells which, as it nearly does in the real data."""
+    """Rows of codes. Half are edible. The smell tells which, as it nearly does in the real data; two more hint."""
     random = np.random.default_rng(seed)
     columns = {name: random.choice(list(codes), size) for name, codes in CODES.items()}
     edible = random.permutation(size) % 2 == 0
     columns["class"] = np.where(edible, "e", "p")
     columns["odor"] = np.where(edible, random.choice(list("aln"), size), random.choice(list("cfmpsy"), size))
+    columns["bruises"] = np.where(edible ^ (random.random(size) < 0.1), "t", "f")
+    columns["gill-size"] = np.where(edible ^ (random.random(size) < 0.1), "b", "n")
     return np.stack(list(columns.values()), axis=1).tolist()
 
 

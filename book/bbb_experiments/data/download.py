@@ -59,7 +59,7 @@ def receive(url: str, max_bytes: int) -> Iterator[bytes]:
                     raise DownloadError(f"it took over {TRANSFER_SECONDS:g} seconds")
                 size += len(piece)
                 yield piece
-    except (OSError, http.client.HTTPException) as error:
+    except (OSError, ValueError, http.client.HTTPException) as error:
         raise DownloadError(" ".join(str(error).split())) from None
     if max(size, promised) > max_bytes:
         raise DownloadError(f"it is far larger than this data set: over {max_bytes:,} bytes")

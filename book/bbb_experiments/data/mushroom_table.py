@@ -51,7 +51,7 @@ def split_cells(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
 def looks_like_codes(cells: list[str]) -> bool:
     """Whether most cells are single letters, so that a damaged first row is not skipped as a title."""
     filled = [cell for cell in cells if cell]
-    return 2 * sum(bool(re.fullmatch("[a-z?]", cell)) for cell in filled) >= len(filled)
+    return 2 * sum(bool(re.fullmatch("[a-z?]", cell)) for cell in filled) > len(filled)
 
 
 def named_columns(cells: list[str]) -> list[int] | None:
@@ -63,13 +63,14 @@ def named_columns(cells: list[str]) -> list[int] | None:
 
 def parse_row(path: Path, line: int, cells: list[str], columns: list[int] | None) -> str:
     needed = max(columns) + 1 if columns else len(CODES)
+    hint = "" if columns else ". Columns other than the published ones, in their order, need a header that names them"
     if len(cells) < needed:
         raise BadFile(path, f"has a short row at line {line}: {len(cells)} cells, not {needed}")
     if not columns and any(cells[needed:]):
-        raise BadFile(path, f"has a long row at line {line}: {len(cells)} cells, not {needed}")
+        raise BadFile(path, f"has a long row at line {line}: {len(cells)} cells, not {needed}{hint}")
     codes = [cells[column] or "?" for column in columns or range(needed)]  # data frames write "missing" as nothing
     for name, code, known in zip(CODES, codes, KNOWN_CODES, strict=True):
         if code not in known:
             found = "no code" if code == "?" else f"the unknown code {code[:20]!r}"
-            raise BadFile(path, f"has {found} for {name} at line {line}; the codes are {', '.join(CODES[name])}")
+            raise BadFile(path, f"has {found} for {name} at line {line}; the codes are {' '.join(CODES[name])}{hint}")
     return "".join(codes)
