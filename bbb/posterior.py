@@ -99,7 +99,7 @@ def pinned(weights: Mapping[GaussianPosterior, Tensor]) -> Iterator[None]:
     before = {posterior: posterior.pinned for posterior in weights}
     try:
         for posterior, w in weights.items():
-            posterior.pinned = w
+            posterior.pinned = w.view_as(w)  # a view, so that a Parameter is not registered a second time
         yield
     finally:
         for posterior, previous in before.items():

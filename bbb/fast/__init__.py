@@ -1,5 +1,11 @@
-from bbb.steps import PlainStep
+"""The fused training step: the algorithm of :mod:`bbb.steps`, at about the cost of its matrix products.
 
+``step.py`` decides whether it applies. On a CPU, ``update.c`` makes one pass over the weights, and ``network.c`` does
+the backpropagation of a perceptron; ``build.py`` compiles them at first use. ``compiled.py`` is the pass for a GPU.
+Only the two names below are public.
+"""
 
-def fuse(plain: PlainStep, fused: bool | None) -> PlainStep:
-    return plain
+from bbb.fast.network import for_inference
+from bbb.fast.step import fuse
+
+__all__ = ["for_inference", "fuse"]

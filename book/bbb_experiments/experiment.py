@@ -47,6 +47,7 @@ class Settings:
     experiment: ClassVar[str]
     algorithm: ClassVar[int]  # raise it with any change that alters the numbers
     dataset: ClassVar[tuple[str, ...]] = ()  # names in bbb_experiments.data
+    rank_by: ClassVar[str | None] = None  # the summary's entry that a sweep minimises; never one measured on test data
 
     seed: int = 0
 
@@ -76,6 +77,10 @@ class Settings:
     def opening(self, run: Run) -> Arrays:
         """Redo the first stretch of the run. Each array must match the start of the record's array of that name."""
         raise NotImplementedError
+
+    def work(self) -> float:
+        """A number roughly in proportion to the run's processor time, among runs of this experiment."""
+        return 1.0
 
     def noise(self, workspace: "Workspace") -> str:
         """The generator that the run's random numbers would come from, here."""

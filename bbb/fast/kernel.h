@@ -1,0 +1,52 @@
+/* The kernel's interface. kernel.py mirrors these structures field for field. */
+#pragma once
+#include <stdint.h>
+
+/* One trained tensor. Adam's moments m and v are NULL under plain SGD. */
+typedef struct {
+    float *value, *m, *v, *step;
+    double lr, beta1, beta2, epsilon, weight_decay;
+} Parameter;
+
+/* A posterior, or an ordinary weight: that has no rho.value and no eps, and is its own draw. */
+typedef struct {
+    int64_t size;
+    Parameter mu, rho;
+    float *eps, *w, *grad;                 /* [samples][size]: noise, draws, likelihood gradients at the draws */
+    float precision1, precision2, log_odds; /* the prior: 1/sigma1^2, 1/sigma2^2, log(spike / slab) at w = 0 */
+    int32_t exact_kl;
+} Weights;
+
+typedef struct {
+    Weights *weights;
+    int32_t count, samples, threads;
+    uint32_t draws; /* made so far under this seed */
+    uint64_t seed;
+} Update;
+
+/* A linear layer with dropout on its input, and a ReLU on its output unless it is the last. */
+typedef struct {
+    int64_t inputs, outputs;
+    float *weight, *bias, *weight_grad, *bias_grad; /* [samples][...]; the biases may be NULL */
+    float *input, *delta;                           /* [inputs][batch], and the gradient at the output, [outputs][batch] */
+    float dropout;
+} Layer;
+
+typedef struct {
+    Layer *layers;
+    int32_t count, threads;
+    uint32_t masks; /* drawn so far under this seed */
+    uint64_t seed;
+} Network;
+
+/* A matrix whose element (i, j) is data[i * row + j * column]. */
+typedef struct {
+    const float *data;
+    int64_t row, column;
+} Matrix;
+
+void bbb_draw(Update *update);
+void bbb_update(Update *update, float kl_weight);
+void bbb_forward(Network *network, int64_t sample, int64_t batch, const float *x, float *output);
+void bbb_backward(Network *network, int64_t sample, int64_t batch, const float *output_grad);
+void bbb_matmul(int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float *c, int32_t threads);

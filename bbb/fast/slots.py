@@ -1,0 +1,73 @@
+"""What the fused pass needs to know of each weight tensor, its prior and its optimiser."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Adam, Optimizer
+
+from bbb.posterior import GaussianPosterior
+from bbb.priors import GaussianPrior, ScaleMixturePrior
+
+
+class Trained(NamedTuple):
+    """A parameter with its optimiser's settings. Adam's state is the optimiser's own, so checkpoints need no more."""
+
+    value: Tensor
+    m: Tensor | None
+    v: Tensor | None
+    step: Tensor | None
+    lr: float
+    beta1: float
+    beta2: float
+    epsilon: float
+    weight_decay: float
+
+    @staticmethod
+    def by(optimizer: Optimizer, value: Tensor) -> "Trained":
+        group = next(group for group in optimizer.param_groups if any(value is held for held in group["params"]))
+        lr, weight_decay = float(group["lr"]), float(group["weight_decay"])
+        if not isinstance(optimizer, Adam):
+            return Trained(value.detach(), None, None, None, lr, 0.0, 0.0, 0.0, weight_decay)
+        state = optimizer.state[value]
+        if not state:
+            state.update(step=torch.tensor(0.0), exp_avg=torch.zeros_like(value), exp_avg_sq=torch.zeros_like(value))
+        beta1, beta2 = map(float, group["betas"])
+        moments = state["exp_avg"], state["exp_avg_sq"], state["step"]
+        return Trained(value.detach(), *moments, lr, beta1, beta2, group["eps"], weight_decay)
+
+
+class Mixture(NamedTuple):
+    """Either prior as two precisions, and the log of the ratio of spike to slab at zero."""
+
+    precision1: float
+    precision2: float
+    log_odds: float
+
+    @staticmethod
+    def of(prior: object) -> "Mixture":
+        if isinstance(prior, GaussianPrior):
+            return Mixture(prior.sigma**-2, prior.sigma**-2, 0.0)
+        assert isinstance(prior, ScaleMixturePrior)
+        if prior.pi in (0, 1):
+            return Mixture.of(GaussianPrior(prior.sigma1 if prior.pi else prior.sigma2))
+        odds = (1 - prior.pi) * prior.sigma1 / (prior.pi * prior.sigma2)
+        return Mixture(prior.sigma1**-2, prior.sigma2**-2, math.log(odds))
+
+
+@dataclass
+class Slot:
+    """A posterior or an ordinary weight, with a row for each draw: its noise, its weights and their gradient."""
+
+    source: GaussianPosterior | nn.Parameter
+    eps: Tensor | None
+    w: Tensor
+    grad: Tensor
+
+    @staticmethod
+    def of(source: GaussianPosterior | nn.Parameter, samples: int) -> "Slot":
+        if isinstance(source, GaussianPosterior):
+            return Slot(source, *(source.mu.new_zeros(samples, *source.mu.shape) for _ in range(3)))
+        return Slot(source, None, source.detach()[None], torch.zeros_like(source)[None])
