@@ -1,5 +1,7 @@
 """Bayes by Backprop: neural networks with a distribution over every weight (Blundell et al., 2015)."""
 
+from bbb.convolutions import BayesConv1d, BayesConv2d
+from bbb.export import to_ordinary
 from bbb.history import History
 from bbb.layers import BayesLayer, BayesLinear, BayesMLP
 from bbb.likelihoods import CategoricalLikelihood, GaussianLikelihood, Likelihood
@@ -11,6 +13,8 @@ from bbb.pruning import prune, signal_to_noise
 from bbb.training import DivergenceError, fit, seeded
 
 __all__ = [
+    "BayesConv1d",
+    "BayesConv2d",
     "BayesLayer",
     "BayesLinear",
     "BayesMLP",
@@ -36,4 +40,5 @@ __all__ = [
     "sample_outputs",
     "seeded",
     "signal_to_noise",
+    "to_ordinary",
 ]
