@@ -48,6 +48,7 @@ class Settings:
     algorithm: ClassVar[int]  # raise it with any change that alters the numbers
     dataset: ClassVar[tuple[str, ...]] = ()  # names in bbb_experiments.data
     rank_by: ClassVar[str | None] = None  # the summary's entry that a sweep minimises; never one measured on test data
+    tolerance: ClassVar[float] = 1e-4  # how far a redone opening may stray, as a share of each array's largest value
 
     seed: int = 0
 

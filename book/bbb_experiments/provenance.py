@@ -22,8 +22,7 @@ def describe(device: str = "cpu") -> dict[str, Any]:
         "hardware": hardware(device),
         "device": torch.device(device).type,
         "threads": torch.get_num_threads(),
-        "versions": {"python": platform.python_version()}
-        | {name: _version(name) for name in ("bbb", "torch", "numpy")},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in ("bbb", "torch", "numpy")},
     }
 
 
@@ -50,13 +49,13 @@ def hardware(device: str = "cpu") -> str:
     return f"{name} ({torch.backends.cpu.get_cpu_capability()})"
 
 
-def _git(*arguments: str) -> str:
-    command = ["git", "--no-optional-locks", *arguments]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout.strip()
-
-
-def _version(package: str) -> str:
+def version(package: str) -> str:
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return "unknown"
+
+
+def _git(*arguments: str) -> str:
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout.strip()

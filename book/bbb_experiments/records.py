@@ -7,6 +7,7 @@ written last: a record exists once its JSON does. Nothing in either is pickled.
 import hashlib
 import io
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,7 @@ class Record:
         archive = io.BytesIO()
         np.savez_compressed(archive, allow_pickle=False, **self.arrays)
         header = {"format": FORMAT_VERSION, "key": self.key, **vars(self), "arrays": _sha256(archive.getvalue())}
+        header = as_stored(header)
         header["checksum"] = _digest(header)
         path = folder / f"{self.key}.json"
         write_atomically(path.with_suffix(".npz"), archive.getvalue())
@@ -98,6 +100,32 @@ def record_key(experiment: str, settings: dict[str, Any], data: str, noise: str,
 
 def load_all(folder: Path, experiment: str = "*") -> list[Record]:
     return [Record.load(path) for path in sorted(folder.glob(f"{experiment}-*.json"))]
+
+
+def select(folder: Path, names: Sequence[str]) -> list[Path]:
+    """The folder's records that have one of these keys or experiments, or all of them if none is named."""
+    aliases = {path: {path.stem, path.stem.rpartition("-")[0]} for path in sorted(folder.glob("*-*.json"))}
+    if not aliases:
+        raise RecordError(f"there is no record in {folder}")
+    if unknown := [name for name in names if not any(name in each for each in aliases.values())]:
+        raise RecordError(f"no record in {folder} has the key or experiment {unknown[0]!r}")
+    return [path for path, each in aliases.items() if not names or each.intersection(names)]
+
+
+def survey(paths: Iterable[Path]) -> tuple[list[Record], dict[Path, RecordError]]:
+    """The sound records among these, and what is wrong with each of the others."""
+    sound, faults = [], {}
+    for path in sorted(paths):
+        try:
+            sound.append(Record.load(path))
+        except RecordError as error:
+            faults[path] = error
+    return sound, faults
+
+
+def as_stored(value: Any) -> Any:
+    """The value as it comes back from JSON: with strings for keys, lists for tuples and no numpy types."""
+    return json.loads(json.dumps(value, default=lambda array: array.tolist()))
 
 
 def _without_none(value: Any) -> Any:

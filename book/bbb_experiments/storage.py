@@ -21,3 +21,8 @@ def write_atomically(path: Path, contents: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from error
+
+
+def partial_files(folder: Path, stem: str) -> list[Path]:
+    """What writers of ``STEM.*`` left in the folder when they were killed."""
+    return list(folder.glob(f".{stem}.*.partial"))

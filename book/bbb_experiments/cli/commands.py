@@ -1,0 +1,144 @@
+"""What each command does. Results go to standard output, and progress to standard error."""
+
+import json
+import os
+from argparse import Namespace
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+from bbb_experiments import records, results, runner
+from bbb_experiments.errors import UserError
+from bbb_experiments.experiment import Settings
+from bbb_experiments.storage import write_atomically
+from bbb_experiments.workspace import SHIPPED_SCALE, Workspace
+
+
+def run(arguments: Namespace) -> None:
+    names = list(dict.fromkeys(arguments.names or results.RESULTS))
+    for name in names:
+        results.check_name(name)
+    workspace = _workspace(arguments)
+
+    from bbb_experiments.presentation import style
+
+    workspace.records(each for name in names for each in results.needs(name, workspace))
+    style.use()
+    for name in names:
+        paths = results.exhibit(name, workspace).export(workspace.out, workspace.profile)
+        print(f"{workspace.out / name}.{{{','.join(path.suffix[1:] for path in paths)}}}")
+
+
+def status(arguments: Namespace) -> int:
+    from bbb_experiments.status import report
+
+    if unknown := [name for name in arguments.names if name not in SHIPPED_SCALE]:
+        raise UserError(f"experiment must be one of {', '.join(SHIPPED_SCALE)}, got {unknown[0]!r}")
+    workspace = _workspace(arguments)
+    print(f"Profile {workspace.profile}, in {workspace.out}")
+    for experiment in arguments.names or SHIPPED_SCALE:
+        print(*report(experiment, workspace), sep="\n")
+    _, faults = records.survey(_known_records(workspace, "*"))
+    for fault in faults.values():
+        print(f"Unusable: {fault}")
+    return int(bool(faults))
+
+
+def verdicts(arguments: Namespace) -> None:
+    judged = import_module("bbb_experiments.claims").judge(_workspace(arguments))
+    if arguments.json:
+        fields = ("id", "verdict", "paper", "ours")
+        print(json.dumps([{name: getattr(each, name) for name in fields} for each in judged], indent=1))
+    else:
+        for each in judged:
+            print(f"{each.id}: {each.verdict}\n  claim: {each.claim}\n  paper: {each.paper}\n  ours:  {each.ours}")
+
+
+def verify(arguments: Namespace) -> int:
+    from bbb_experiments.verify import Finding, verify
+
+    paths = records.select(arguments.records or runner.SHIPPED, arguments.names)
+    workspace = _workspace(arguments)
+    sound, faults = records.survey(paths)
+    counts: Counter[str] = Counter()
+    damaged = [Finding(path.stem, "FAILED", str(fault)) for path, fault in faults.items()]
+    for findings in damaged, verify(sound, workspace, arguments.sample, arguments.seed):
+        for finding in findings:
+            counts[finding.outcome] += 1
+            print(finding, flush=True)
+    print(f"Records: {', '.join(f'{count} {outcome}' for outcome, count in sorted(counts.items()))}.")
+    return int(bool(counts["FAILED"] or (arguments.strict and counts["not comparable"])))
+
+
+def sweep(arguments: Namespace) -> None:
+    from bbb_experiments.sweep import load, paper_grid, rank
+
+    runs = load(arguments.file) if arguments.file else paper_grid()
+    on_cluster = arguments.scheduler is not None
+    if on_cluster and arguments.jobs is not None:
+        raise UserError("--jobs is for this machine; with --scheduler, each of the cluster's workers takes one run")
+    workspace = _workspace(arguments, device="cpu") if on_cluster else _workspace(arguments)
+    print(_forecast(runs, workspace, on_cluster), flush=True)
+    if arguments.dry_run:
+        return
+    if on_cluster:
+        from bbb_experiments.sweep import cluster
+
+        finished = cluster.run_all(runs, workspace, arguments.scheduler, arguments.device or os.getenv("BBB_DEVICE"))
+    else:
+        finished = workspace.train(runs)
+    ranking = rank(finished)
+    path = workspace.out / f"sweep-{arguments.file.stem if arguments.file else 'paper'}.csv"
+    write_atomically(path, ranking.to_csv(lineterminator="\n").encode())
+    if arguments.top:
+        shown = ranking.drop(columns="records").head(arguments.top).reset_index()
+        print(shown.to_string(index=False, na_rep="-", float_format="{:.6g}".format))
+    print(f"The whole ranking is in {path}")
+
+
+def bench(arguments: Namespace) -> None:
+    workspace, module = _workspace(arguments), import_module("bbb_experiments.bench")
+    record = module.measure(workspace)
+    print(json.dumps(records.as_stored(record.summary), indent=1) if arguments.json else module.report(record))
+
+
+def promote(arguments: Namespace) -> None:
+    from bbb_experiments.promote import promote
+
+    paths, shipped = (
+        records.select(_workspace(arguments).out / "records", arguments.names),
+        arguments.to or runner.SHIPPED,
+    )
+    copied = promote(paths, shipped)
+    print(f"Records: {len(copied)} copied to {shipped}, {len(paths) - len(copied)} there already.")
+
+
+def _workspace(arguments: Namespace, **overrides: str) -> Workspace:
+    names = ("profile", "out", "data", "device", "jobs", "fused")
+    return Workspace.open(**{name: getattr(arguments, name) for name in names} | overrides)
+
+
+def _known_records(workspace: Workspace, experiment: str) -> list[Path]:
+    return [
+        path for folder in (workspace.out / "records", runner.SHIPPED) for path in folder.glob(f"{experiment}-*.json")
+    ]
+
+
+def _forecast(runs: list[Settings], workspace: Workspace, on_cluster: bool) -> str:
+    """How many of the runs are left, and what they will cost. It needs no data and no cluster."""
+    from bbb_experiments.sweep import cpu_seconds
+
+    def finished(settings: Settings) -> bool:
+        if on_cluster:  # only the workers know their noise generator
+            return bool(runner.find(settings, workspace.out / "records", runner.expected_checksum(settings, workspace)))
+        return runner.record_path(runner.expected_key(settings, workspace), workspace).exists()
+
+    experiment, left = runs[0].experiment, [each for each in runs if not finished(each)]
+    text = f"{len(runs):,} runs of {experiment}: {len(runs) - len(left):,} finished, {len(left):,} to do."
+    if not left:
+        return text
+    seconds = cpu_seconds(left, records.survey(_known_records(workspace, experiment))[0])
+    if seconds is None:
+        return f"{text} Their cost is unknown until a run of {experiment} has finished."
+    amount, unit = (seconds / 3600, "hours") if seconds >= 3600 else (seconds / 60, "minutes")
+    return f"{text} Estimated cost: {amount:,.1f} CPU-{unit}."

@@ -1,0 +1,51 @@
+"""Turning finished runs into shipped records."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from bbb_experiments import runner
+from bbb_experiments.errors import UserError
+from bbb_experiments.records import Record
+from bbb_experiments.storage import partial_files, write_atomically
+from bbb_experiments.verify import current_settings, summary_fault
+
+
+def promote(paths: Sequence[Path], shipped: Path) -> list[Path]:
+    """Copy the records that are not yet shipped, byte for byte, and return them. If one is refused, none is copied."""
+    new: dict[object, Path] = {}
+    for path in paths:
+        record = Record.load(path)
+        try:
+            if _is_new(record, shipped) and (twin := new.setdefault(current_settings(record), path)) != path:
+                raise UserError(f"{twin.stem} has the same settings; name the one to ship")
+        except UserError as error:
+            raise UserError(f"cannot promote {record.key}: {error}") from None
+    for path in new.values():
+        for leftover in partial_files(shipped, path.stem):
+            leftover.unlink()
+        for file in path.with_suffix(".npz"), path:  # a record exists once its JSON does
+            write_atomically(shipped / file.name, file.read_bytes())
+    return list(new.values())
+
+
+def _is_new(record: Record, shipped: Path) -> bool:
+    """Whether it has yet to be shipped. One that may not be raises the reason."""
+    settings, commit = current_settings(record), record.provenance.get("commit", "unknown")
+    if not re.fullmatch(r"[0-9a-f]{40,}", commit):
+        raise UserError(f"its commit is {commit}; run it again from a checkout with no uncommitted change")
+    if record.data != runner.canonical_checksum(settings):
+        raise UserError("it was not run on the published data set")
+    if fault := summary_fault(record):
+        raise UserError(fault)
+    path = runner.find(settings, shipped, record.data)
+    if path is None:
+        return True
+    if _contents(Record.load(path)) != _contents(record):
+        raise UserError(f"a different record of its settings is shipped; to replace it, first delete {path}")
+    return False
+
+
+def _contents(record: Record) -> tuple[str, dict[str, object]]:
+    """All but where and when it ran."""
+    return record.key, {name: (array.dtype, array.shape, array.tobytes()) for name, array in record.arrays.items()}

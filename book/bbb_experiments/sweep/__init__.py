@@ -1,0 +1,7 @@
+"""Searching a grid of settings, on this machine or on a Dask cluster, and ranking the runs without any test data."""
+
+from .cost import cpu_seconds
+from .grids import load, paper_grid
+from .ranking import rank
+
+__all__ = ["cpu_seconds", "load", "paper_grid", "rank"]
