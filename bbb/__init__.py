@@ -1,5 +1,6 @@
 """Bayes by Backprop: neural networks with a distribution over every weight (Blundell et al., 2015)."""
 
+from bbb.conversion import convert
 from bbb.convolutions import BayesConv1d, BayesConv2d
 from bbb.export import to_ordinary
 from bbb.history import History
@@ -28,6 +29,7 @@ __all__ = [
     "Loss",
     "Prior",
     "ScaleMixturePrior",
+    "convert",
     "fit",
     "kl_divergence",
     "kl_weights",
