@@ -23,45 +23,72 @@ class Batches:
         self.data = data if isinstance(data, DataLoader) else checked_pair(model, likelihood, data, "data")
 
     def __len__(self) -> int:
-        return len(self.data) if isinstance(self.data, DataLoader) else -(-len(self.data[0]) // self.batch_size)
+        if not isinstance(self.data, DataLoader):
+            return -(-len(self.data[0]) // self.batch_size)
+        try:
+            return len(self.data)
+        except TypeError as error:
+            raise TypeError(f"data needs a length, to share the complexity cost among its batches: {error}") from None
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         if isinstance(self.data, DataLoader):
-            for x, y in self.data:
-                if x.device.type == "cpu":  # free here; on a GPU, the loss will show it by the end of the epoch
-                    checks.finite("x", x)
-                    checks.finite("y", y)
-                yield as_input(self.model, x), as_input(self.model, y)
-        else:
-            x, y = self.data
-            for rows in torch.randperm(len(x), device=x.device).split(self.batch_size):
-                yield x.index_select(0, rows), y.index_select(0, rows)
+            return self._loaded()
+        x, y = self.data
+        order = torch.randperm(len(x), device=x.device)
+        return ((x.index_select(0, rows), y.index_select(0, rows)) for rows in order.split(self.batch_size))
 
     @property
     def generator(self) -> torch.Generator | None:
         """A DataLoader's own source of shuffling, which a checkpoint has to keep."""
-        return self.data.generator if isinstance(self.data, DataLoader) else None
+        if not isinstance(self.data, DataLoader):
+            return None
+        sampler = getattr(self.data.batch_sampler, "sampler", self.data.sampler)
+        return getattr(sampler, "generator", None) or self.data.generator
+
+    def _loaded(self) -> Iterator[tuple[Tensor, Tensor]]:
+        output = None
+        for batch in self.data:
+            x, y = _pair(batch, "each batch of data")
+            inputs = as_input(self.model, x)
+            if x.is_cpu and y.is_cpu:  # free here; on a GPU, the loss will show it by the end of the epoch
+                output = _trial_output(self.model, inputs, "data") if output is None else output
+                checks.finite("x in data", x)
+                checks.finite("y in data", y)
+                self.likelihood.check_targets(output, y)
+            yield inputs, as_input(self.model, y)
 
 
-@torch.no_grad()
 def checked_pair(model: nn.Module, likelihood: Likelihood, data: Data, name: str) -> tuple[Tensor, Tensor]:
     """All of the data as ``(x, y)`` on the model's device, or an error that says what is wrong with it."""
     if isinstance(data, DataLoader):
-        xs, ys = zip(*data, strict=True)
-        data = torch.cat(xs), torch.cat(ys)
-    if not isinstance(data, tuple | list) or len(data) != 2:
-        raise TypeError(f"{name} must be a pair (x, y) or a DataLoader, got {type(data).__name__}")
-    x, y = (as_input(model, part) for part in data)
+        with torch.random.fork_rng([]):  # a loader draws a seed even when it does not shuffle
+            pairs = [_pair(batch, f"each batch of {name}") for batch in data]
+        if not pairs:
+            raise ValueError(f"{name} must hold some examples, got an empty DataLoader")
+        data = torch.cat([x for x, _ in pairs]), torch.cat([y for _, y in pairs])
+    x, y = (as_input(model, part) for part in _pair(data, name))
     if len(x) != len(y) or not len(x):
         raise ValueError(f"{name} must have as many targets as inputs, and some of each, got {len(y)} and {len(x)}")
     checks.finite(f"x in {name}", x)
     checks.finite(f"y in {name}", y)
+    likelihood.check_targets(_trial_output(model, x, name), y)
+    return x, y
+
+
+def _pair(data: object, name: str) -> tuple[Tensor, Tensor]:
+    if not isinstance(data, tuple | list) or len(data) != 2:
+        size = f" of {len(data)}" if isinstance(data, tuple | list) else ""
+        raise TypeError(f"{name} must be a pair (x, y), got {type(data).__name__}{size}")
+    return torch.as_tensor(data[0]).detach(), torch.as_tensor(data[1]).detach()
+
+
+@torch.no_grad()
+def _trial_output(model: nn.Module, x: Tensor, name: str) -> Tensor:
+    """The output for the first two rows, which leaves the model and the random numbers as they were."""
     with mode(model, training=False), mean_weights(model):
         try:
-            output = model(x[:2])
+            return model(x[:2])
         except RuntimeError as error:
             raise ValueError(
                 f"x in {name} ({x.dtype}, shape {tuple(x.shape)}) does not fit the model: {error}"
             ) from error
-    likelihood.check_targets(output, y)
-    return x, y

@@ -3,12 +3,17 @@
 import os
 import zipfile
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from bbb.history import History
+from bbb.layers import BayesLayer
+from bbb.posterior import posteriors
+from bbb.priors import GaussianPrior, ScaleMixturePrior
+from bbb.steps import PlainStep
 
 FORMAT_VERSION = 1
 
@@ -38,27 +43,20 @@ class Checkpoint:
         partial = self.path.with_name(self.path.name + ".partial")
         try:
             with partial.open("wb") as file:
-                torch.save(contents, file)
+                torch.save(_without_numpy(contents), file)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(self.path)
-        except RuntimeError as error:  # how torch reports a failed write
+        except (OSError, RuntimeError) as error:  # torch reports a failed write as a RuntimeError
             raise OSError(f"cannot write the checkpoint {self.path}: {error.__context__ or error}") from error
         finally:
             partial.unlink(missing_ok=True)
 
-    def load(self) -> History:
-        """Put every part back as it was, and return the history so far."""
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                if damaged := archive.testzip():  # torch.load does not verify checksums
-                    raise zipfile.BadZipFile(f"bad checksum of {damaged}")
-            contents = torch.load(self.path, map_location="cpu", weights_only=True)
-            version = contents["format"]
-        except Exception as error:
-            raise ValueError(f"the checkpoint {self.path} is damaged ({error}); delete it to start again") from error
-        if version > FORMAT_VERSION:
-            raise ValueError(f"the checkpoint {self.path} has format {version}, which needs a newer bbb")
+    def load(self, epochs: int) -> History:
+        """Put every part back as it was, and return the history so far, of a run that is to last ``epochs``."""
+        contents = self._read()
+        if (done := len(contents["history"]["epochs"])) > epochs:
+            raise ValueError(f"the checkpoint {self.path} holds {done} epochs already, got epochs={epochs}")
         for name, saved in contents["settings"].items():
             if self.settings.get(name, saved) != saved:
                 raise ValueError(
@@ -69,3 +67,44 @@ class Checkpoint:
         if self.generator is not None and contents["generator"] is not None:
             self.generator.set_state(contents["generator"])
         return History(**contents["history"])
+
+    def _read(self) -> dict[str, Any]:
+        with self.path.open("rb") as file:  # a folder, or a file that may not be read, is not damaged
+            try:
+                if damaged := zipfile.ZipFile(file).testzip():  # torch.load does not verify checksums
+                    raise zipfile.BadZipFile(f"bad checksum of {damaged}")
+                file.seek(0)
+                contents = torch.load(file, map_location="cpu", weights_only=True)
+            except Exception as error:
+                raise ValueError(
+                    f"the checkpoint {self.path} is damaged ({error}); move it away to start again"
+                ) from error
+        if not isinstance(contents, dict) or not isinstance(contents.get("format"), int):
+            raise ValueError(f"checkpoint must be a file that fit wrote, got {self.path}")
+        if contents["format"] > FORMAT_VERSION:
+            raise ValueError(f"the checkpoint {self.path} has format {contents['format']}, which needs a newer bbb")
+        return contents
+
+
+def step_settings(step: PlainStep) -> dict[str, Any]:
+    """What a step depends on. Were one to differ on resuming, the saved state would override it or clash with it."""
+    model, priors, options = step.model, [q.prior for q in posteriors(step.model)], step.optimizer.defaults.items()
+    return {
+        "optimizer": type(step.optimizer).__name__,
+        **{name: value for name, value in options if name != "fused" and not torch.is_tensor(value)},
+        "shapes": [tuple(tensor.shape) for tensor in (*model.parameters(), *model.buffers())],
+        "priors": [vars(p) if type(p) in (GaussianPrior, ScaleMixturePrior) else type(p).__name__ for p in priors],
+        "sampling": [layer.sampling for layer in model.modules() if isinstance(layer, BayesLayer)],
+        "likelihood": repr(step.likelihood),
+        "samples": step.samples,
+        "closed_form": step.closed_form,
+    }
+
+
+def _without_numpy(value: Any) -> Any:
+    """NumPy's numbers, such as a learning rate from ``np.logspace``, as Python's: safe loading refuses NumPy's."""
+    if type(value) is dict:
+        return {key: _without_numpy(part) for key, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_without_numpy, value))
+    return value.item() if isinstance(value, Real) and hasattr(value, "item") else value

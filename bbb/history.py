@@ -25,7 +25,10 @@ class History:
     def __len__(self) -> int:
         return len(self.epochs)
 
+    def __contains__(self, name: str) -> bool:
+        return any(name in epoch for epoch in self.epochs)
+
     def __getitem__(self, name: str) -> list[float]:
-        if not any(name in epoch for epoch in self.epochs):
+        if name not in self:
             raise KeyError(f"no epoch measured {name!r}; there are {sorted(set().union(*self.epochs))}")
         return [epoch.get(name, math.nan) for epoch in self.epochs]

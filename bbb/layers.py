@@ -122,6 +122,8 @@ class BayesMLP(nn.Sequential):
     ) -> None:
         if len(sizes) < 2:
             raise ValueError(f"sizes must hold an input and an output size at least, got {sizes!r}")
+        for index, size in enumerate(sizes):
+            checks.count(f"sizes[{index}]", size)
         layers: list[nn.Module] = []
         for fan in pairwise(sizes):
             layer = BayesLinear(*fan, prior=prior, sampling=sampling, init_sigma=init_sigma, init_mu_std=init_mu_std)

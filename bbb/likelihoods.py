@@ -77,6 +77,7 @@ class GaussianLikelihood(Likelihood):
 
     def __init__(self, sigma: float | Literal["predicted"] = 1.0, *, learn: bool = False) -> None:
         super().__init__()
+        self._arguments = f"sigma={sigma}, learn={learn}"
         self.log_sigma: Tensor | None
         if sigma == "predicted":
             if learn:
@@ -98,7 +99,10 @@ class GaussianLikelihood(Likelihood):
         return (0.5 * z.square() + sigma.log() + LOG_SQRT_2PI).sum()
 
     def predictive(self, outputs: Iterable[Tensor]) -> Distribution:
-        """One Gaussian for each draw, so the spread holds both the weights' uncertainty and the noise."""
+        """One Gaussian for each draw, so the spread holds both the weights' uncertainty and the noise.
+
+        Each output gets a mixture of its own: :func:`sample_outputs` shows how the outputs vary together.
+        """
         means, sigmas = (torch.stack(part, -1) for part in zip(*map(self._mean_and_sigma, outputs), strict=True))
         equal = Categorical(logits=torch.zeros_like(means), validate_args=False)
         return MixtureSameFamily(equal, Normal(means, sigmas, validate_args=False), validate_args=False)
@@ -106,6 +110,9 @@ class GaussianLikelihood(Likelihood):
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
         y = _shaped_like(y, predictive.batch_shape)
         return super().scores(predictive, y) | {"rmse": (predictive.mean - y).square().mean().sqrt().item()}
+
+    def extra_repr(self) -> str:
+        return self._arguments
 
     def _mean_and_sigma(self, output: Tensor) -> tuple[Tensor, Tensor]:
         if (sigma := self.sigma) is not None:

@@ -61,7 +61,7 @@ def as_input(model: nn.Module, values: Tensor) -> Tensor:
     """A tensor or array on the model's device, and in its precision if it holds real numbers."""
     values = torch.as_tensor(values)
     like = next(model.parameters(), values)
-    return values.to(like.device, like.dtype if values.is_floating_point() else None)
+    return values.to(like.device, like.dtype if values.is_floating_point() else None, non_blocking=like.is_cuda)
 
 
 @contextmanager

@@ -27,9 +27,10 @@ def prune(model: Model, fraction: float, scores: Tensor | None = None) -> Model:
     """
     checks.fraction("fraction", fraction)
     sizes = [q.mu.numel() for q in _bayesian_parts(model)]
-    scores = signal_to_noise(model) if scores is None else scores
+    scores = signal_to_noise(model) if scores is None else torch.as_tensor(scores)
     if scores.shape != (sum(sizes),):
         raise ValueError(f"scores must have shape {(sum(sizes),)}, one for each weight, got {tuple(scores.shape)}")
+    checks.finite("scores", scores.clamp(-1, 1))  # an infinity has a rank, but NaN has none
     keep = torch.ones_like(scores, dtype=torch.bool)
     keep[scores.topk(round(fraction * len(scores)), largest=False, sorted=False).indices] = False
     pruned = copy.deepcopy(model)

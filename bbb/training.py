@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from bbb import checks, fast
 from bbb.batches import Batches, Data, checked_pair
-from bbb.checkpoints import Checkpoint
+from bbb.checkpoints import Checkpoint, step_settings
 from bbb.history import History
 from bbb.likelihoods import Likelihood
 from bbb.objectives import KLShares, kl_divergence, kl_weights
@@ -72,7 +72,9 @@ def fit(
         seed: Fixes the shuffling and the noise, and leaves torch's own generator alone. By default it is drawn from
             that generator, so ``torch.manual_seed`` fixes the run too.
         device: Move the model there first. By default it trains where it is.
-        checkpoint: A file, written after each epoch. If it exists the run carries on from it, up to ``epochs`` in all.
+        checkpoint: A file, written after each epoch. If it exists the run carries on from it, up to ``epochs`` in all,
+            and ends as if it had never stopped (but not with a DataLoader's ``persistent_workers``). One that was made
+            with other settings is refused.
         fused: Take the fused step: where it applies (None), never (False), or else raise the reason (True).
         progress: Show a progress bar.
     """
@@ -85,6 +87,10 @@ def fit(
             checks.count(name, value)
     if validation is None and on_epoch is None and patience is not None and monitor.startswith("val_"):
         raise ValueError(f"patience={patience} needs validation data to measure {monitor!r}")
+    if next(model.parameters(), None) is None:
+        raise ValueError(f"model must have parameters to train, got {model!r}")
+    if scheduler is not None and getattr(scheduler, "optimizer", optimizer) is not optimizer:
+        raise ValueError(f"scheduler must be built on the optimizer given to fit, got {type(scheduler).__name__}")
 
     device = next(model.to(device).parameters()).device
     likelihood.to(device)
@@ -100,11 +106,11 @@ def fit(
     if checkpoint is not None:
         parts = {"model": model, "likelihood": likelihood, "optimizer": optimizer, "scheduler": scheduler}
         parts = {name: part for name, part in parts.items() if part is not None}
-        settings = {"seed": seed, "batches": len(batches), "samples": samples, "kl_shares": kl_shares}
-        settings |= {"kl_scale": kl_scale, "closed_form": closed_form, "fused": history.fused}
-        settings |= {"optimizer": type(optimizer).__name__, "scheduler": type(scheduler).__name__, "monitor": monitor}
+        settings = step_settings(step) | {"seed": seed, "batch_size": batch_size, "batches": len(batches)}
+        settings |= {"kl_shares": kl_shares, "kl_scale": kl_scale, "scheduler": type(scheduler).__name__}
+        settings |= {"monitor": monitor, "validation_samples": validation_samples, "fused": history.fused}
         saved = Checkpoint(Path(checkpoint), settings, parts, batches.generator)
-        history = saved.load() if saved.path.exists() else history
+        history = saved.load(epochs) if saved.path.exists() else history
 
     def out_of_patience() -> bool:
         return bool(patience and history.best_epoch and len(history) - history.best_epoch >= patience)
@@ -122,7 +128,8 @@ def fit(
             history.epochs.append(measured)
             if held_out is not None or patience or monitor in measured:
                 checks.one_of("monitor", monitor, measured)
-                if history.best_epoch is None or measured[monitor] < history.epochs[history.best_epoch - 1][monitor]:
+                best = math.inf if history.best_epoch is None else history.epochs[history.best_epoch - 1][monitor]
+                if measured[monitor] < best:  # never true of NaN
                     history.best_epoch = epoch
                     history.best_state = copy.deepcopy(
                         {"model": model.state_dict(), "likelihood": likelihood.state_dict()}
@@ -136,7 +143,7 @@ def fit(
             bar.set_postfix({name: measured[name] for name in ("loss", monitor) if name in measured}, refresh=False)
             bar.update()
 
-    if patience:
+    if patience and history.best_state:
         model.load_state_dict(history.best_state["model"])
         likelihood.load_state_dict(history.best_state["likelihood"])
     return history
@@ -178,7 +185,7 @@ def _train_epoch(step: PlainStep, batches: Batches, shares: list[float], epoch: 
         costs = torch.stack([step(x, y, share) for (x, y), share in zip(batches, shares, strict=True)])
     with torch.no_grad():
         kl = kl_divergence(step.model, closed_form=step.closed_form).item()  # the epoch's first wait for the device
-        last_update = kl + sum(parameter.sum().item() for parameter in step.model.parameters())
+        last_update = kl + sum(p.sum().item() for p in (*step.model.parameters(), *step.likelihood.parameters()))
     nlls = costs.tolist()
     for number, cost in enumerate([*nlls[:-1], nlls[-1] + last_update], start=1):
         if not math.isfinite(cost):
