@@ -24,7 +24,7 @@ class Batches:
 
     def __len__(self) -> int:
         if not isinstance(self.data, DataLoader):
-            return -(-len(self.data[0]) // self.batch_size)
+            return len(range(0, len(self.data[0]), self.batch_size))
         try:
             return len(self.data)
         except TypeError as error:

@@ -79,10 +79,11 @@ class Checkpoint:
                 raise ValueError(
                     f"the checkpoint {self.path} is damaged ({error}); move it away to start again"
                 ) from error
-        if not isinstance(contents, dict) or not isinstance(contents.get("format"), int):
+        version = contents.get("format") if isinstance(contents, dict) else None
+        if type(version) is not int:
             raise ValueError(f"checkpoint must be a file that fit wrote, got {self.path}")
-        if contents["format"] > FORMAT_VERSION:
-            raise ValueError(f"the checkpoint {self.path} has format {contents['format']}, which needs a newer bbb")
+        if version > FORMAT_VERSION:
+            raise ValueError(f"the checkpoint {self.path} has format {version}, which needs a newer bbb")
         return contents
 
 
