@@ -1,0 +1,74 @@
+"""Files that an earlier version wrote must open, and behave as they did.
+
+Running this file writes the fixtures of the present format into a new folder. Never rewrite an old one.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from small_problems import MIXTURE, flat, network, train
+
+import bbb
+from bbb.checkpoints import FORMAT_VERSION
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+PRESENT = FIXTURES / f"library-format-{FORMAT_VERSION}"
+X = torch.arange(36.0).reshape(12, 3).sin()
+Y = (X[:, 0] > X[:, 1]).long()
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def folder(request):
+    return FIXTURES / f"library-format-{request.param}"
+
+
+def run(model, checkpoint, epochs):
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.05)
+    scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.8)
+    history = train(
+        model, (X, Y), epochs, optimizer=optimizer, scheduler=scheduler, validation=(X, Y), checkpoint=checkpoint
+    )
+    return {"loss": history["loss"], "val_nll": history["val_nll"], "parameters": flat(model).tolist()}
+
+
+def behaviour(model):
+    """Nothing here is random, so it holds under any generator."""
+    probabilities = bbb.predict(model, bbb.CategoricalLikelihood(), X, at_mean=True).probs[:, 0]
+    sigmas = torch.cat([q.sigma.flatten() for q in bbb.posteriors(model)])
+    return {"probabilities": probabilities.tolist(), "sigmas": sigmas.tolist()}
+
+
+def assert_as_before(found, folder, name):
+    """To rounding, which differs between processors."""
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    assert found == {key: pytest.approx(values, rel=1e-4, abs=1e-5) for key, values in expected.items()}
+
+
+@pytest.mark.parametrize("name", ["model", "pruned"])
+def test_a_saved_model_predicts_as_it_did(folder, name):
+    model = bbb.BayesMLP([3, 4, 2], prior=MIXTURE)
+    model.load_state_dict(torch.load(folder / f"{name}.pt", weights_only=True))
+    assert_as_before(behaviour(model), folder, name)
+
+
+def test_a_checkpoint_resumes_as_it_did(folder, tmp_path):
+    checkpoint = shutil.copyfile(folder / "checkpoint.pt", tmp_path / "checkpoint.pt")
+    assert_as_before(run(bbb.BayesMLP([3, 4, 2], prior=MIXTURE), checkpoint, epochs=4), folder, "resumed")
+
+
+def write_fixtures():
+    PRESENT.mkdir(parents=True)
+    model = network(prior=MIXTURE)
+    run(model, PRESENT / "checkpoint.pt", epochs=2)
+    expected = {"resumed": run(network(prior=MIXTURE), None, epochs=4)}
+    for name, saved in ("model", model), ("pruned", bbb.prune(model, 0.25)):
+        torch.save(saved.state_dict(), PRESENT / f"{name}.pt")
+        expected[name] = behaviour(saved)
+    (PRESENT / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    write_fixtures()
