@@ -108,3 +108,13 @@ def device():
     import torch
 
     return torch.device(DEVICE)
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    """The C kernel of the fused step."""
+    from bbb.fast import build
+
+    if (library := build.load()) is None:
+        (pytest.fail if switch("BBB_REQUIRE_TOOLS") else pytest.skip)("needs a C compiler")
+    return library

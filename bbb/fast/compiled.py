@@ -51,7 +51,14 @@ def _next_rule(p: Trained) -> list[float]:
     if p.step is None:
         return [p.lr, p.weight_decay, 0, 0, 0, 0]
     step = p.step.add_(1).item()  # Adam counts its steps on the host
-    return [p.lr / (1 - p.beta1**step), p.weight_decay, 1 - p.beta1, 1 - p.beta2, (1 - p.beta2**step) ** -0.5, p.epsilon]
+    return [
+        p.lr / (1 - p.beta1**step),
+        p.weight_decay,
+        1 - p.beta1,
+        1 - p.beta2,
+        (1 - p.beta2**step) ** -0.5,
+        p.epsilon,
+    ]
 
 
 class CompiledPass:
@@ -59,22 +66,25 @@ class CompiledPass:
 
     def __init__(self, slots: list[Slot], optimizer: Optimizer, closed_form: bool | None) -> None:
         self.slots, self.optimizer, self.closed_form = slots, optimizer, closed_form
+        self.noise = [torch.empty_like(slot.w) for slot in slots]
         self.update_and_draw = torch.compile(update_and_draw, fullgraph=True, dynamic=True)
 
     @torch.no_grad()
     def begin(self) -> None:
-        for slot in self.slots:
-            assert isinstance(slot.source, GaussianPosterior) and slot.eps is not None
-            slot.w.copy_(slot.source.mu + slot.source.sigma * slot.eps.normal_())
+        for slot, noise in zip(self.slots, self.noise, strict=True):
+            assert isinstance(slot.source, GaussianPosterior)
+            slot.w.copy_(slot.source.mu + slot.source.sigma * noise.normal_())
 
     @torch.no_grad()
     def __call__(self, kl_weight: float) -> None:
-        for slot in self.slots:
+        for slot, noise in zip(self.slots, self.noise, strict=True):
             q = slot.source
-            assert isinstance(q, GaussianPosterior) and slot.eps is not None
+            assert isinstance(q, GaussianPosterior)
             trained = Trained.by(self.optimizer, q.mu), Trained.by(self.optimizer, q.rho)
             mu, rho = (tuple(part.view(-1).detach() for part in p[:3] if part is not None) for p in trained)
-            eps, w, grad = (rows.view(len(rows), -1).detach() for rows in (slot.eps, slot.w, slot.grad))
+            eps, w, grad = (rows.view(len(rows), -1).detach() for rows in (noise, slot.w, slot.grad))
             numbers = torch.tensor([kl_weight, *Mixture.of(q.prior), *_next_rule(trained[0]), *_next_rule(trained[1])])
             numbers = numbers.to(w.device, non_blocking=True)
-            self.update_and_draw(mu, rho, eps, w, grad, torch.randn_like(eps), numbers, q.has_exact_kl(self.closed_form))
+            self.update_and_draw(
+                mu, rho, eps, w, grad, torch.randn_like(eps), numbers, q.has_exact_kl(self.closed_form)
+            )

@@ -8,11 +8,12 @@ typedef struct {
     double lr, beta1, beta2, epsilon, weight_decay;
 } Parameter;
 
-/* A posterior, or an ordinary weight: that has no rho.value and no eps, and is its own draw. */
+/* A posterior, or an ordinary weight: that has no rho.value, and is its own draw. */
 typedef struct {
     int64_t size;
     Parameter mu, rho;
-    float *eps, *w, *grad;                 /* [samples][size]: noise, draws, likelihood gradients at the draws */
+    float *w, *grad, *w_rho;                /* [samples][size]: the draws, d nll/dw at them, and dw/drho */
+    float *kl_rho;                          /* [size]: see draw() */
     float precision1, precision2, log_odds; /* the prior: 1/sigma1^2, 1/sigma2^2, log(spike / slab) at w = 0 */
     int32_t exact_kl;
 } Weights;

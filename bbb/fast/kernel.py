@@ -5,6 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
+BLOCK = 128  # as in noise.h
+
 
 def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
@@ -18,7 +20,7 @@ class Weights(Structure):
     _fields_ = (
         ("size", c_int64),
         *_fields(Parameter, "mu rho"),
-        *_fields(c_void_p, "eps w grad"),
+        *_fields(c_void_p, "w grad w_rho kl_rho"),
         *_fields(c_float, "precision1 precision2 log_odds"),
         ("exact_kl", c_int32),
     )

@@ -1,5 +1,5 @@
 /* Elementary functions without branches or library calls, so that loops over them vectorise.
-   Each polynomial is a Chebyshev fit, good to float32's rounding on its interval. */
+   Each polynomial is a minimax fit, good to 2e-7 on its interval, and grouped so that its terms do not wait in line. */
 #pragma once
 #include <math.h>
 #include <stdint.h>
@@ -10,28 +10,27 @@
 
 INLINE float from_bits(uint32_t bits) { float x; memcpy(&x, &bits, sizeof x); return x; }
 INLINE uint32_t to_bits(float x) { uint32_t bits; memcpy(&bits, &x, sizeof x); return bits; }
-INLINE float at_least(float x, float low) { return low > x ? low : x; } /* both keep a NaN */
-INLINE float at_most(float x, float high) { return high < x ? high : x; }
+INLINE float at_least(float x, float low) { return low > x ? low : x; } /* it keeps a NaN */
 INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
-/* e^x = 2^n e^r with |r| <= ln(2) / 2, for |x| <= 87. */
+/* x within [-limit, limit]. Floats of one sign are ordered as their bits are, and integers compare faster. */
+INLINE float clamp(float x, float limit) {
+    uint32_t size = to_bits(x) & 0x7FFFFFFF, most = to_bits(limit);
+    return from_bits((size < most ? size : most) | (to_bits(x) & 0x80000000));
+}
+
+/* e^x = 2^n 2^r with |r| <= 1/2, for |x| <= 87. */
 INLINE float exponential(float x) {
-    const float shift = 12582912.0f + 127; /* adding it rounds to a whole number, and leaves n + 127 in the low bits */
-    float shifted = x * 1.44269504f + shift, n = shifted - shift;
-    float r = x - n * 0.693359375f + n * 2.12194440e-4f; /* ln 2 in two parts, the first exact */
-    return from_bits(to_bits(shifted) << 23) * (1 + r * (1.00000001f + r * (0.500000001f + r * (0.166665053f + r * (0.041666465f + r * (
-           0.00836914849f + r * 0.0013933641f))))));
+    const float log2e = 1.44269504f, shift = 12582912; /* adding shift rounds, and leaves n in the low bits */
+    float shifted = x * log2e + shift, r = x * log2e - (shifted - shift), r2 = r * r;
+    float power = (1 + 0.693146978f * r) + r2 * ((0.240222421f + 0.0555073374f * r) + r2 * (0.00967151265f + 0.00132647271f * r));
+    return from_bits(to_bits(power) + (to_bits(shifted) << 23));
 }
 
-/* log(1 + x) / x, for x in [0, 1]. */
+/* log(1 + x) / x for x in [0, 1], by way of log(1 + x) = 2 artanh(s) with s = x / (2 + x). */
 INLINE float log1p_ratio(float x) {
-    return 0.999999966f + x * (-0.49999445f + x * (0.333181217f + x * (-0.24835399f + x * (
-           0.190768807f + x * (-0.136022476f + x * (0.0775160866f + x * (-0.0290740646f + x * 0.00512610212f)))))));
-}
-
-INLINE float softplus(float rho) {
-    float e = exponential(at_least(-fabsf(rho), -87));
-    return at_least(rho, 0) + e * log1p_ratio(e);
+    float inverse = 1 / (2 + x), s = x * inverse, s2 = s * s;
+    return inverse * ((1.99999967f + 0.666760029f * s2) + s2 * s2 * (0.395894613f + 0.342260501f * s2));
 }
 
 /* Denormals slow arithmetic a hundredfold, and geometric KL shares and the prior's spike both make them.

@@ -14,10 +14,7 @@ enum { LANES = 4, VECTORS = 4 };
 #else
 enum { LANES = 4, VECTORS = 2 };
 #endif
-#ifndef KC
-#define KC 400
-#endif
-enum { ROWS = 6, COLUMNS = LANES * VECTORS, DEPTH = KC, WORTH_A_THREAD = 2000000 /* multiplications */ };
+enum { ROWS = 6, COLUMNS = LANES * VECTORS, DEPTH = 400, WORTH_A_THREAD = 2000000 /* multiplications */ };
 
 typedef float Vector __attribute__((vector_size(LANES * sizeof(float))));
 typedef union { Vector vectors[VECTORS]; float floats[COLUMNS]; } Row;

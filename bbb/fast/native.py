@@ -14,6 +14,11 @@ from bbb.posterior import GaussianPosterior
 class NativePass:
     def __init__(self, library: CDLL, slots: list[Slot], optimizer: Optimizer, closed_form: bool | None) -> None:
         self.library, self.slots, self.optimizer, self.closed_form = library, slots, optimizer, closed_form
+        self.derivatives = {  # of the draws and of the KL, by rho
+            q: (torch.empty_like(slot.w), torch.empty_like(q.rho))
+            for slot in slots
+            if isinstance(q := slot.source, GaussianPosterior)
+        }
 
     def begin(self) -> None:
         """Read the optimiser's settings, take a seed from torch's generator, and make the first draw."""
@@ -27,12 +32,12 @@ class NativePass:
         self.library.bbb_update(byref(self.update), c_float(kl_weight))
 
     def _weights(self, slot: Slot) -> kernel.Weights:
-        source, buffers = slot.source, map(address, (slot.eps, slot.w, slot.grad))
+        source, buffers = slot.source, map(address, (slot.w, slot.grad))
         if not isinstance(source, GaussianPosterior):
             return kernel.Weights(source.numel(), self._parameter(source), kernel.Parameter(), *buffers)
         mu, rho = self._parameter(source.mu), self._parameter(source.rho)
         prior = *Mixture.of(source.prior), source.has_exact_kl(self.closed_form)
-        return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *prior)
+        return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *map(address, self.derivatives[source]), *prior)
 
     def _parameter(self, value: torch.Tensor) -> kernel.Parameter:
         trained = Trained.by(self.optimizer, value)

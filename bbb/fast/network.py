@@ -44,7 +44,9 @@ def is_native(tensor: Tensor) -> bool:
 class NativeNetwork:
     """The forward and backward pass over given weights, which have a first axis of draws."""
 
-    def __init__(self, library: CDLL, layers: list[Stage], weights: list[Pair], grads: list[Pair] | None = None) -> None:
+    def __init__(
+        self, library: CDLL, layers: list[Stage], weights: list[Pair], grads: list[Pair] | None = None
+    ) -> None:
         self.library, self.stages, self.weights, self.grads = library, layers, weights, grads
         self.shapes = [tuple(weight.shape[-2:]) for weight, _ in weights]
         if any(below[0] != above[1] for below, above in zip(self.shapes, self.shapes[1:], strict=False)):
@@ -67,7 +69,9 @@ class NativeNetwork:
     def reserve(self, batch: int) -> None:
         """Make room for the activations of this many examples."""
         if batch > self.capacity:
-            self.buffers = [(torch.empty(inputs, batch), torch.empty(outputs, batch)) for outputs, inputs in self.shapes]
+            self.buffers = [
+                (torch.empty(inputs, batch), torch.empty(outputs, batch)) for outputs, inputs in self.shapes
+            ]
             for layer, buffers in zip(self.layers, self.buffers, strict=True):
                 layer.input, layer.delta = map(address, buffers)
             self.capacity = batch

@@ -59,15 +59,14 @@ class Mixture(NamedTuple):
 
 @dataclass
 class Slot:
-    """A posterior or an ordinary weight, with a row for each draw: its noise, its weights and their gradient."""
+    """A posterior or an ordinary weight, with a row for each draw: its weights and their gradient."""
 
     source: GaussianPosterior | nn.Parameter
-    eps: Tensor | None
     w: Tensor
     grad: Tensor
 
     @staticmethod
     def of(source: GaussianPosterior | nn.Parameter, samples: int) -> "Slot":
         if isinstance(source, GaussianPosterior):
-            return Slot(source, *(source.mu.new_zeros(samples, *source.mu.shape) for _ in range(3)))
-        return Slot(source, None, source.detach()[None], torch.zeros_like(source)[None])
+            return Slot(source, *(source.mu.new_zeros(samples, *source.mu.shape) for _ in range(2)))
+        return Slot(source, source.detach()[None], torch.zeros_like(source)[None])

@@ -45,7 +45,7 @@ class FusedStep(PlainStep):
 
                 self.network = NativeNetwork(library, layers, pairs("w"), pairs("grad"))
         held = sum(len(group["params"]) for group in self.optimizer.param_groups)
-        self.has_others = held > sum(1 if slot.eps is None else 2 for slot in self.slots)
+        self.has_others = held > sum(2 if isinstance(slot.source, GaussianPosterior) else 1 for slot in self.slots)
 
     def begin_epoch(self) -> None:
         self.optimizer.zero_grad()

@@ -3,12 +3,9 @@
 #include "kernel.h"
 #include "noise.h"
 
-#ifdef DOPF
-#define PF(x) x
-#else
-#define PF(x)
-#endif
 #define WORTH_A_THREAD 100000 /* weights */
+
+typedef float Block[BLOCK] __attribute__((aligned(64)));
 
 /* This step's constants for one parameter. Adam's bias corrections are folded into rate and v_scale. */
 typedef struct { float rate, keep1, keep2, gain1, gain2, v_scale, epsilon, weight_decay; } Rule;
@@ -35,54 +32,52 @@ INLINE void descend(const Parameter *p, Rule rule, int64_t start, int n, const f
     }
 }
 
-/* With g = d nll/dw - beta d log P/dw at w = mu + sigma eps, averaged over the draws:
-       d loss/d mu = g,    d loss/d rho = (g eps - beta / sigma) sigmoid(rho). */
+/* With g = d nll/dw - beta d log P/dw at a draw w, averaged over the draws:
+       d loss/d mu = g,    d loss/d rho = g dw/drho + beta d KL/drho,
+   where the last term is the part that does not go through w. */
 INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, int n,
                       float *restrict d_mu, float *restrict d_rho) {
-    const float *restrict mu = t->mu.value + start, *restrict rho = t->rho.value + start;
+    const float *restrict mu = t->mu.value + start, *restrict kl_rho = t->kl_rho + start;
     const float slab = beta * t->precision1, spike = beta * t->precision2, share = 1.0f / samples;
     const float half_gap = 0.5f * (t->precision2 - t->precision1), log_odds = t->log_odds;
-    float sigma[BLOCK], slope[BLOCK];
-    EACH(i, n) {
-        /* Below zero, sigma and sigmoid(rho) share the factor e^rho. It is cancelled by hand, as it may underflow. */
-        float e = exponential(at_least(-fabsf(rho[i]), -87)), ratio = log1p_ratio(e);
-        sigma[i] = at_least(rho[i], 0) + e * ratio;
-        float reduced = rho[i] < 0 ? ratio : sigma[i], slope_over_sigma = 1 / ((1 + e) * reduced);
-        slope[i] = slope_over_sigma * sigma[i];
-        d_mu[i] = 0, d_rho[i] = -beta * slope_over_sigma;
-    }
-    for (int s = 0; s < samples; s++) {
-        const float *restrict eps = t->eps + s * t->size + start, *restrict grad = t->grad + s * t->size + start;
-        if (t->exact_kl)
-            EACH(i, n) {
-                d_mu[i] += share * (grad[i] + slab * mu[i]);
-                d_rho[i] += share * (grad[i] * eps[i] + slab * sigma[i]) * slope[i];
-            }
-        else
-            EACH(i, n) {
-                /* The prior pulls w in by its two precisions, mixed by the odds that w came from the slab. */
-                float w = mu[i] + sigma[i] * eps[i];
-                float odds = exponential(at_most(at_least(half_gap * w * w - log_odds, -50), 50));
-                float g = share * (grad[i] + w * ((spike + odds * slab) / (1 + odds)));
-                d_mu[i] += g, d_rho[i] += g * eps[i] * slope[i];
-            }
+    const float exact = t->exact_kl ? slab : 0;
+    EACH(i, n) d_mu[i] = exact * mu[i], d_rho[i] = beta * kl_rho[i];
+    for (int64_t at = start; at < samples * t->size; at += t->size) {
+        const float *restrict w = t->w + at, *restrict w_rho = t->w_rho + at, *restrict grad = t->grad + at;
+        if (t->exact_kl) {
+            EACH(i, n) d_mu[i] += share * grad[i], d_rho[i] += share * grad[i] * w_rho[i];
+            continue;
+        }
+        Block odds; /* that w came from the slab: they mix the two precisions with which the prior pulls it in */
+        EACH(i, n) odds[i] = exponential(clamp(half_gap * w[i] * w[i] - log_odds, 50));
+        EACH(i, n) {
+            float g = share * (grad[i] + w[i] * ((spike + odds[i] * slab) / (1 + odds[i])));
+            d_mu[i] += g, d_rho[i] += g * w_rho[i];
+        }
     }
 }
 
+/* w = mu + sigma eps, with sigma = softplus(rho) = max(rho, 0) + log(1 + e) and e = exp(-|rho|). While sigma is at
+   hand, also keep dw/drho = eps sigmoid(rho), and d KL/drho = -sigmoid(rho) / sigma, or the closed form's. */
 INLINE void draw(const Update *update, const Weights *t, uint32_t block, int64_t start, int n) {
     const float *restrict mu = t->mu.value + start, *restrict rho = t->rho.value + start;
-    float sigma[BLOCK], normals[BLOCK];
-    EACH(i, n) sigma[i] = softplus(rho[i]);
-    for (int s = 0; s < update->samples; s++) {
-        float *restrict eps = t->eps + s * t->size + start, *restrict w = t->w + s * t->size + start;
-        random_normals(update->seed, block, update->draws + s, normals);
-        EACH(i, n) eps[i] = normals[i], w[i] = mu[i] + sigma[i] * normals[i];
+    const float exact = t->exact_kl ? t->precision1 : 0;
+    float *restrict kl_rho = t->kl_rho + start;
+    Block e, ratio, sigma, slope, eps;
+    EACH(i, n) e[i] = exponential(-fabsf(clamp(rho[i], 87)));
+    EACH(i, n) ratio[i] = log1p_ratio(e[i]);
+    EACH(i, n) {
+        sigma[i] = at_least(rho[i], 0) + e[i] * ratio[i];
+        /* Below zero, sigma and sigmoid(rho) share the factor e^rho. It is cancelled by hand, as it may underflow. */
+        float slope_over_sigma = 1 / ((1 + e[i]) * (rho[i] < 0 ? ratio[i] : sigma[i]));
+        slope[i] = slope_over_sigma * sigma[i];
+        kl_rho[i] = exact * sigma[i] * slope[i] - slope_over_sigma;
     }
-}
-
-/* The loops visit the arrays one after another, which the processor does not foresee: ask for the next block early. */
-INLINE void prefetch(const float *array, int64_t start) {
-    if (array) for (int i = 0; i < BLOCK; i += 16) __builtin_prefetch(array + start + i);
+    for (int s = 0; s < update->samples; s++) {
+        float *restrict w = t->w + s * t->size + start, *restrict w_rho = t->w_rho + s * t->size + start;
+        random_normals(update->seed, block, update->draws + s, eps);
+        EACH(i, n) w[i] = mu[i] + sigma[i] * eps[i], w_rho[i] = slope[i] * eps[i];
+    }
 }
 
 /* Without rules, only draw. */
@@ -101,13 +96,10 @@ static void pass(Update *update, Rule (*rules)[2], float beta) {
                 int64_t start = block * BLOCK;
                 int n = (int)smaller(BLOCK, t->size - start);
                 if (rules && t->rho.value) {
-                    float d_mu[BLOCK], d_rho[BLOCK];
+                    Block d_mu, d_rho;
                     gradients(t, update->samples, beta, start, n, d_mu, d_rho);
-                    PF(prefetch(t->eps, start + BLOCK); prefetch(t->grad, start + BLOCK);)
                     descend(&t->mu, rules[j][0], start, n, d_mu);
-                    PF(prefetch(t->mu.value, start + BLOCK); prefetch(t->rho.value, start + BLOCK);)
                     descend(&t->rho, rules[j][1], start, n, d_rho);
-                    PF(prefetch(t->w, start);)
                 } else if (rules) {
                     descend(&t->mu, rules[j][0], start, n, t->grad + start);
                 }
@@ -118,6 +110,11 @@ static void pass(Update *update, Rule (*rules)[2], float beta) {
         restore_denormals(before);
     }
     update->draws += update->samples;
+}
+
+/* The noise of one tensor's draw, for tests: that of whole blocks, counted on from the tensors before it. */
+void bbb_noise(uint64_t seed, uint32_t draw, uint32_t first_block, uint32_t blocks, float *eps) {
+    for (uint32_t i = 0; i < blocks; i++) random_normals(seed, first_block + i, draw, eps + (int64_t)i * BLOCK);
 }
 
 void bbb_draw(Update *update) { pass(update, NULL, 0); }
