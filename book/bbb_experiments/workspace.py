@@ -56,6 +56,13 @@ class Workspace:
             fused=os.environ.get("BBB_FUSED") != "0" if fused is None else fused,
         )
 
+    @property
+    def fuses(self) -> bool:
+        """Whether runs take the C kernel where it applies: on a CPU, if it can be built and is not switched off."""
+        from bbb.fast import build
+
+        return self.fused and self.device == "cpu" and build.load() is not None
+
     def scale(self, experiment: str) -> str:
         """The size of this experiment's runs: "smoke", "quick" or "paper"."""
         return SHIPPED_SCALE[experiment] if self.profile == "recorded" else self.profile

@@ -1,0 +1,107 @@
+"""The settings of one agent's run on the mushroom bandit."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+import bbb
+from bbb import checks
+from bbb_experiments import published
+from bbb_experiments.bandit import world
+from bbb_experiments.bandit.play import play
+from bbb_experiments.data import load_mushroom
+from bbb_experiments.experiment import Run
+from bbb_experiments.recipe import Recipe
+from bbb_experiments.records import Arrays
+from bbb_experiments.workspace import Workspace
+
+AGENTS: dict[str, dict[str, Any]] = {  # each one's own settings, with their defaults
+    "greedy": {"epsilon": 0.0},
+    "thompson": {
+        "draws": 2, "samples": 1, "init_sigma": 0.02, "kl_shares": "uniform", "kl_scale": 1.0,
+        "pi": 0.5, "neg_log_sigma1": 0.0, "neg_log_sigma2": 6.0,
+    },
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bandit(Recipe):
+    """An agent that learns which mushrooms to eat. :class:`Recipe` has the rest of its settings.
+
+    Attributes:
+        agent: "thompson", with Bayes by Backprop, or "greedy", with an ordinary network. ``pi=1`` is a Gaussian prior.
+        epsilon: The chance that a greedy agent acts at random.
+        draws: The draws of the weights that Thompson sampling averages to choose.
+        updates: The minibatches after every step, drawn with replacement from the last ``buffer`` steps.
+        reward_sd: The standard deviation of the Gaussian likelihood.
+        kl_shares: "uniform" or "geometric" over the updates of a step, or "exact": a batch's share of the buffer.
+        stretch: The steps between checkpoints.
+    """
+
+    experiment: ClassVar[str] = "bandit"
+    algorithm: ClassVar[int] = 1
+    dataset: ClassVar[tuple[str, ...]] = ("mushroom",)
+    rank_by: ClassVar[str] = "regret"
+
+    agent: str = "thompson"
+    steps: int = published.BANDIT_STEPS
+    epsilon: float | None = None
+    draws: int | None = None
+    units: int = 100
+    updates: int = 64
+    batch_size: int = 64
+    buffer: int = 4096
+    lr: float = 1e-4
+    init_mu_std: float | None = 0.1
+    reward_sd: float = 1.0
+    stretch: int = 500
+
+    def check(self) -> None:
+        checks.one_of("agent", self.agent, AGENTS)
+        self.fill_in(self.agent, AGENTS)
+        super().check()
+        self.check_each(checks.count, "steps", "draws", "updates", "buffer", "stretch")
+        self.check_each(checks.fraction, "epsilon")
+        checks.positive("reward_sd", self.reward_sd)
+        if self.prior:
+            checks.one_of("kl_shares", str(self.kl_shares), ("uniform", "geometric", "exact"))
+
+    @property
+    def name(self) -> str:
+        """Its line in Figure 6: "thompson", "greedy", or like "epsilon-5" for 5% exploration."""
+        return f"epsilon-{100 * self.epsilon:g}" if self.epsilon else self.agent
+
+    def kl_weights(self, held: int) -> Tensor:
+        """The weight of the complexity cost in each update of a step, when the buffer holds this many rewards."""
+        if self.kl_shares == "exact":
+            shares = [self.batch_size / held] * self.updates
+        else:
+            shares = bbb.kl_weights(self.updates, "geometric" if self.kl_shares == "geometric" else "uniform")
+        return (self.kl_scale or 0) * torch.tensor(shares)
+
+    def run(self, run: Run) -> Arrays:
+        return play(self, load_mushroom(run.workspace.data), run, self.steps)
+
+    def opening(self, run: Run) -> Arrays:
+        arrays = play(self, load_mushroom(run.workspace.data), Run(run.workspace), min(self.steps, 5))
+        return {name: arrays[name] for name in ("edible", "eaten", "rewards", "first_costs")}
+
+    def summarise(self, arrays: Arrays) -> dict[str, Any]:
+        """Regrets are expected ones. ``late_rate`` is the regret per step over the second half of the run."""
+        poison, food = world.regrets(arrays["edible"], arrays["eaten"])
+        return {
+            "regret": float(poison.sum() + food.sum()),
+            "poison_eaten": float(poison.sum()),
+            "food_passed_up": float(food.sum()),
+            "late_rate": round(float((poison + food)[len(food) // 2 :].mean()), 6),
+            "early_share_eaten": round(float(arrays["eaten"][:1000].mean()), 6),
+        }
+
+    def work(self) -> float:
+        per_update = 0.3 + 1.3 * self.samples if self.samples else 1
+        return per_update * self.steps * self.updates * self.batch_size * self.units * (120 + self.units) / 1e9
+
+    def noise(self, workspace: Workspace) -> str:
+        return "threefry" if workspace.fuses else super().noise(workspace)

@@ -1,0 +1,149 @@
+"""All that needs a trained network, measured while it is at hand: the large ones are too big to keep.
+
+Beside the curves of each epoch, a record holds these arrays, where EPOCH is ``best`` or ``last``:
+
+- ``EPOCH_val_wrong`` and ``EPOCH_val_nll``: which validation images were missed, and the mean log loss;
+- ``labels``, ``EPOCH_predicted``, ``EPOCH_confidence`` and ``EPOCH_log_prob`` (of the label): one for each test image;
+- ``weight_counts``, ``weight_std``, ``snr_counts`` and ``median_sigma``: the last epoch's weights;
+- ``pruned_val``: the validation error without each of the ``fractions`` of the weights, for a Bayesian network;
+- ``pruned_RANKING``: the test error likewise, for the rankings ``snr``, ``magnitude`` and ``random``;
+- ``exported_error``, ``exported_bytes`` and ``dense_bytes``: the pruned means as an ordinary, sparse network.
+"""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.distributions import Categorical
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+import bbb
+from bbb_experiments.experiment import Run
+from bbb_experiments.mnist.training import Images, Trained, classify
+from bbb_experiments.records import Arrays
+from bbb_experiments.storage import write_atomically
+from bbb_experiments.workspace import Workspace
+
+if TYPE_CHECKING:
+    from bbb_experiments.mnist.settings import Mnist
+
+FRACTIONS = (0.0, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99)
+SEARCH_FRACTIONS = (0.75, 0.95, 0.98)
+WEIGHT_EDGES = np.linspace(-4, 4, 1601)
+SNR_EDGES = np.linspace(-8, 4, 601)  # of log10 |mu| / sigma
+
+
+@torch.no_grad()
+def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
+    last, best = trained.model, copy.deepcopy(trained.model)
+    best.load_state_dict(trained.best_state)
+    if run.weights is not None and settings.test:
+        write_atomically(run.weights, safetensors.torch.save(trained.best_state))
+    judge = _Judge(settings, run.workspace)
+    validation, test = trained.split.validation, trained.split.test
+    found: dict[str, Any] = {}
+    for epoch, model in {"best": best, "last": last}.items():
+        predictive = judge.predict(model, validation)
+        found[f"{epoch}_val_wrong"] = predictive.mode != validation[1]
+        found[f"{epoch}_val_nll"] = -predictive.log_prob(validation[1]).mean()
+        if settings.test:
+            predictive = judge.predict(model, test)
+            found["labels"] = test[1].byte()
+            found[f"{epoch}_predicted"] = predictive.mode.byte()
+            found[f"{epoch}_confidence"] = predictive.probs.amax(-1).half()
+            found[f"{epoch}_log_prob"] = predictive.log_prob(test[1]).half()
+
+    with bbb.seeded(settings.seed, "weights", device=run.workspace.device):
+        found |= _distributions(last)
+        found["fractions"] = fractions = FRACTIONS if settings.test else SEARCH_FRACTIONS
+        if settings.prior:
+            found["pruned_val"] = [judge.error(bbb.prune(last, share), validation) for share in fractions]
+        if settings.test:
+            found |= _pruning(last, judge, test, compare=settings.method == "mixture")
+    return {name: np.asarray(value.cpu() if isinstance(value, Tensor) else value) for name, value in found.items()}
+
+
+def summarise(arrays: Arrays) -> dict[str, Any]:
+    """Errors are percentages. A name without ``last_`` is of the epoch that validation chose."""
+    summary: dict[str, Any] = {"best_epoch": int(arrays["val_error"].argmin()) + 1}
+    for epoch, prefix in ("best", ""), ("last", "last_"):
+        summary[f"{prefix}val_error"] = 100 * float(arrays[f"{epoch}_val_wrong"].mean())
+        summary[f"{prefix}val_nll"] = float(arrays[f"{epoch}_val_nll"])
+        if "labels" in arrays:
+            summary[f"{prefix}test_error"] = 100 * float(np.mean(arrays[f"{epoch}_predicted"] != arrays["labels"]))
+            summary[f"{prefix}test_nll"] = -float(arrays[f"{epoch}_log_prob"].mean(dtype=float))
+    summary["likelihood_cost"], summary["complexity_cost"] = float(arrays["nll"][-1]), float(arrays["kl"][-1])
+    return {name: round(value, 6) for name, value in summary.items()}
+
+
+class _Judge:
+    """Makes every prediction with the same noise, so that two networks differ by their weights alone."""
+
+    def __init__(self, settings: Mnist, workspace: Workspace) -> None:
+        self.settings, self.workspace = settings, workspace
+
+    def predict(self, model: nn.Module, images: Images) -> Categorical:
+        with bbb.seeded(self.settings.seed, "prediction", device=self.workspace.device):
+            return classify(model, images[0], self.workspace, self.settings.test_samples)
+
+    def error(self, model: nn.Module, images: Images) -> float:
+        return (self.predict(model, images).mode != images[1]).sum().item() / len(images[1])
+
+
+def _distributions(model: nn.Module) -> dict[str, Any]:
+    """A Bayesian network's weights are one draw. Dropout scales activations in training, so its weights are final."""
+    posteriors = bbb.posteriors(model)
+    weights = parameters_to_vector([q() for q in posteriors] or model.parameters())
+    found = {"weight_counts": _histogram(weights, WEIGHT_EDGES), "weight_std": weights.std()}
+    if posteriors:
+        found["snr_counts"] = _histogram(bbb.signal_to_noise(model).log10(), SNR_EDGES)
+        found["median_sigma"] = parameters_to_vector(q.sigma for q in posteriors).median()
+    return found
+
+
+def _histogram(values: Tensor, edges: np.ndarray) -> np.ndarray:
+    """The outer bins take whatever lies beyond them."""
+    return np.histogram(values.cpu().double().numpy().clip(edges[0], edges[-1]), edges)[0].astype(np.int32)
+
+
+def _pruning(model: nn.Module, judge: _Judge, test: Images, compare: bool) -> dict[str, Any]:
+    if not bbb.posteriors(model):
+        return {"pruned_magnitude": [judge.error(_without_smallest(model, share), test) for share in FRACTIONS]}
+    rankings = {"snr": bbb.signal_to_noise(model)}
+    if compare:
+        rankings["magnitude"] = parameters_to_vector(q.mu for q in bbb.posteriors(model)).abs()
+        rankings["random"] = torch.rand_like(rankings["snr"])
+    found: dict[str, Any] = {
+        f"pruned_{name}": [judge.error(bbb.prune(model, share, scores), test) for share in FRACTIONS]
+        for name, scores in rankings.items()
+    }
+    exported = [bbb.to_ordinary(bbb.prune(model, share)) for share in FRACTIONS]
+    found["exported_error"] = [judge.error(network, test) for network in exported]
+    found["exported_bytes"] = [len(safetensors.torch.save(sparse_tensors(network))) for network in exported]
+    found["dense_bytes"] = len(safetensors.torch.save(exported[0].state_dict()))
+    return found
+
+
+def sparse_tensors(model: nn.Module) -> dict[str, Tensor]:
+    """An ordinary network's matrices in compressed sparse rows, with 32-bit indices, and its biases as they are."""
+    tensors = {}
+    for name, value in model.state_dict().items():
+        if value.ndim == 2:
+            tensors[f"{name}.crow_indices"] = nn.functional.pad(value.count_nonzero(1).cumsum(0), (1, 0)).int()
+            tensors[f"{name}.col_indices"] = value.nonzero()[:, 1].int()
+            tensors[f"{name}.values"] = value[value != 0]
+        else:
+            tensors[name] = value
+    return tensors
+
+
+def _without_smallest(model: nn.Module, share: float) -> nn.Module:
+    weights, pruned = parameters_to_vector(model.parameters()), copy.deepcopy(model)
+    weights[weights.abs().topk(round(share * len(weights)), largest=False, sorted=False).indices] = 0
+    vector_to_parameters(weights, pruned.parameters())
+    return pruned

@@ -1,0 +1,109 @@
+"""The settings of one MNIST run."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import nn
+
+from bbb import checks
+from bbb_experiments import published
+from bbb_experiments.experiment import Run
+from bbb_experiments.mnist import outcomes, training
+from bbb_experiments.recipe import Recipe
+from bbb_experiments.records import Arrays
+from bbb_experiments.workspace import Workspace
+
+_BAYESIAN = {"init_sigma": 0.02, "samples": 1, "kl_shares": "uniform", "kl_scale": 1.0, "sampling": "weights"}
+METHODS: dict[str, dict[str, Any]] = {  # each one's own settings, with their defaults
+    "sgd": {},
+    "weight-decay": {"weight_decay": 0.01},
+    "dropout": {"input_dropout": 0.2, "hidden_dropout": 0.5},
+    "gaussian": _BAYESIAN | {"neg_log_sigma1": 1.0},
+    "mixture": _BAYESIAN | {"pi": 0.5, "neg_log_sigma1": 1.0, "neg_log_sigma2": 6.0},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mnist(Recipe):
+    """A classifier of MNIST. :class:`Recipe` has the rest of its settings.
+
+    Attributes:
+        method: "sgd" (the paper's name for no regulariser, under any optimiser), "weight-decay", "dropout", or Bayes by
+            Backprop with the "gaussian" or the "mixture" prior.
+        schedule: The learning rate stays "constant", or falls to zero along a "cosine".
+        weight_decay: This times a weight is added to its gradient.
+        sampling: "weights" or "local".
+        test_samples: The draws that a prediction averages.
+        train_size: Use only this many images of each of the three sets; None is all.
+        test: Measure on the test set too. A search never does.
+    """
+
+    experiment: ClassVar[str] = "mnist"
+    algorithm: ClassVar[int] = 1
+    dataset: ClassVar[tuple[str, ...]] = ("mnist",)
+    rank_by: ClassVar[str] = "val_error"
+
+    method: str = "mixture"
+    units: int = 400
+    epochs: int = published.MNIST_EPOCHS
+    batch_size: int = 128
+    schedule: str = "cosine"
+    weight_decay: float | None = None
+    input_dropout: float | None = None
+    hidden_dropout: float | None = None
+    sampling: str | None = None
+    test_samples: int = 10
+    train_size: int | None = None
+    test: bool = True
+
+    def check(self) -> None:
+        checks.one_of("method", self.method, METHODS)
+        self.fill_in(self.method, METHODS)
+        super().check()
+        checks.one_of("schedule", self.schedule, ("constant", "cosine"))
+        self.check_each(checks.count, "epochs", "test_samples", "train_size")
+        self.check_each(checks.non_negative, "weight_decay")
+        self.check_each(checks.fraction, "input_dropout", "hidden_dropout")
+        if 1 in (self.input_dropout, self.hidden_dropout):
+            raise ValueError("input_dropout and hidden_dropout must be below 1, got 1.0")
+        if not isinstance(self.test, bool):
+            raise ValueError(f"test must be true or false, got {self.test!r}")
+        if self.prior:
+            checks.one_of("kl_shares", str(self.kl_shares), ("uniform", "geometric"))
+            checks.one_of("sampling", str(self.sampling), ("weights", "local"))
+
+    @property
+    def row(self) -> str:
+        """Its row in Table 1: the method, or "local", or "scaled" for a departure from the paper's objective."""
+        if self.sampling == "local":
+            return "local"
+        grid = published.MNIST_GRID
+        on_grid = all(getattr(self, name) in (None, *grid[name]) for name in ("pi", "neg_log_sigma1", "neg_log_sigma2"))
+        return self.method if on_grid and self.kl_scale in (None, 1) else "scaled"
+
+    def network(self) -> nn.Sequential:
+        """The untrained network."""
+        hidden = self.hidden_dropout or 0
+        sampling = "local" if self.sampling == "local" else "weights"
+        return self.perceptron(784, 10, (self.input_dropout or 0, hidden, hidden), sampling)  # type: ignore[arg-type]
+
+    def run(self, run: Run) -> Arrays:
+        trained = training.train(self, run, self.epochs)
+        return trained.curves | outcomes.measure(self, trained, run)
+
+    def opening(self, run: Run) -> Arrays:
+        curves = training.train(self, Run(run.workspace), epochs=1).curves
+        return {name: curves[name] for name in ("first_costs", "nll", "kl")}
+
+    def summarise(self, arrays: Arrays) -> dict[str, Any]:
+        return outcomes.summarise(arrays)
+
+    def work(self) -> float:
+        weights = self.units * (784 + self.units + 10)
+        per_weight = 6 if self.sampling == "local" else 0.3 + 1.2 * self.samples if self.samples else 1
+        return weights * per_weight * self.epochs * (self.train_size or 50_000) / 1e9
+
+    def noise(self, workspace: Workspace) -> str:
+        if self.sampling != "local" and workspace.fuses:
+            return "threefry"
+        return super().noise(workspace) + "-compiled" * bool(training.fused_option(self, workspace))
