@@ -37,6 +37,8 @@ sphinx:
   recursive_update: true
   config:
     language: en_GB
+    autodoc_default_options: { members: true }
+    autodoc_inherit_docstrings: false
     autodoc_member_order: bysource
     autodoc_preserve_defaults: true
     napoleon_use_ivar: true
@@ -48,8 +50,8 @@ sphinx:
     nb_merge_streams: true
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
-    # The build is offline, so names from other packages have nothing to link to.
-    nitpick_ignore_regex: [["py:.*", ".*"]]
+    # The build is offline, so names from other packages have nothing to link to. Those like bbb.fit must resolve.
+    nitpick_ignore_regex: [["py:.*", '(?!bbb\.\w+$).*']]
     html_theme_options:
       navbar_persistent: []
       use_fullscreen_button: false

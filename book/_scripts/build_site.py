@@ -11,7 +11,7 @@ import nbformat
 import yaml
 from chapters import BOOK, CONFIG, execute
 
-APPENDIX = BOOK / "bibliography.md"
+BIBLIOGRAPHY = BOOK / "bibliography.md"
 
 
 def listed_pages() -> list[Path]:
@@ -39,8 +39,10 @@ def build(only: list[Path], output: Path, config: Path) -> int:
         if os.environ.get(name):
             os.environ[name] = str(Path(os.environ[name]).expanduser().resolve())
 
+    pages = list(dict.fromkeys([*(page.resolve() for page in only), BIBLIOGRAPHY])) if only else listed_pages()
+    if missing := [page.name for page in pages if not page.is_file()]:
+        sys.exit(f"error: no such page: {', '.join(missing)}")
     shutil.rmtree(source, ignore_errors=True)
-    pages = list(dict.fromkeys([*(page.resolve() for page in only), APPENDIX])) if only else listed_pages()
     stage(pages, source, config)
     if only:
         toc = {"format": "jb-book", "root": pages[0].name, "chapters": [{"file": page.name} for page in pages[1:]]}

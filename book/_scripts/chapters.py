@@ -11,6 +11,7 @@ import nbformat
 import papermill
 import yaml
 from nbformat import NotebookNode
+from traitlets.config import Config
 
 BOOK = Path(__file__).resolve().parents[1]
 CONFIG = BOOK.parent / "_config.yml"
@@ -48,8 +49,12 @@ def execute(source: Path, folder: Path, config: Path = CONFIG) -> NotebookNode:
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         nbformat.write(notebook, copy := Path(scratch, source.name))
+        # Where it can, the kernel listens on private socket files rather than on TCP ports.
+        sockets = {"transport": "ipc", "ip": str(Path(scratch, "kernel"))} if os.name == "posix" else {}
         try:
-            executed = papermill.execute_notebook(copy, None, kernel_name="python3", cwd=folder, progress_bar=False)
+            executed = papermill.execute_notebook(
+                copy, None, kernel_name="python3", cwd=folder, progress_bar=False, config=Config(KernelManager=sockets)
+            )
         except papermill.PapermillExecutionError as error:
             details = error.evalue if error.ename == "ParameterError" else error
             sys.exit(f"\n{source.name} failed: {details}")

@@ -1,0 +1,24 @@
+name: Test on a GPU
+
+on:
+  workflow_dispatch:
+    inputs:
+      runner:
+        description: The label of a runner that has an NVIDIA GPU
+        default: gpu
+        required: true
+
+permissions:
+  contents: read
+
+jobs:
+  test-gpu:
+    runs-on: ${{ inputs.runner }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: nvidia-smi
+      - run: make test-gpu

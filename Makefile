@@ -1,0 +1,47 @@
+# make book [PROFILE=quick]   execute the notebooks and render _build/html
+# make test                   every test; those of the site run if it has been built
+# make test-gpu               the same on CUDA; it fails without a GPU
+# make lint                   ruff and mypy
+# make notebooks              refresh the outputs that are committed with the notebooks
+# make pins                   choose the versions in requirements.txt again (needs uv)
+#
+# The first run installs the pinned packages into .venv. To use an environment of your own: make book PYTHON=python
+
+BASE_PYTHON ?= python3
+PROFILE ?= $(or $(BBB_PROFILE),recorded)
+
+ifneq ($(origin PYTHON),command line)
+PYTHON := .venv/bin/python
+INSTALLED := .venv/installed
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+endif
+
+.PHONY: book test test-gpu lint notebooks pins
+
+book: $(INSTALLED)
+	BBB_PROFILE="$(PROFILE)" $(PYTHON) book/_scripts/build_site.py
+
+test: $(INSTALLED)
+	$(PYTHON) -m pytest
+
+test-gpu: $(INSTALLED)
+	BBB_DEVICE=cuda $(PYTHON) -m pytest
+
+lint: $(INSTALLED)
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+
+notebooks: $(INSTALLED)
+	$(PYTHON) book/_scripts/chapters.py
+
+pins:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --quiet \
+		--custom-compile-command "make pins" --output-file requirements.txt
+
+.venv/installed: requirements.txt pyproject.toml
+	@$(BASE_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set BASE_PYTHON")'
+	test -x .venv/bin/pip || $(BASE_PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --requirement requirements.txt
+	.venv/bin/python -m pip install --no-deps --editable .
+	touch $@
