@@ -38,7 +38,7 @@ def diagnostics_table(records: Sequence[Record], scale: str) -> Table:
     }
     return Table(
         "nuts-diagnostics",
-        "Has the sampler converged?",
+        "The sampler's diagnostics",
         rf"$\hat R$ and the effective sample size are the worst over the network's outputs at {len(GRID)} inputs from "
         rf"{GRID[0]} to {FAR}. Convergence asks for $\hat R$ under {MAX_R_HAT}, {MIN_ESS_PER_CHAIN} effective draws for "
         "each chain, and no divergence after the warm-up. A path is cut short if it reaches the limit on its steps.",
@@ -51,7 +51,7 @@ def diagnostics_table(records: Sequence[Record], scale: str) -> Table:
 
 def bands_figure(records: Sequence[Record], scale: str) -> Figure:
     refuse_diverged(records)
-    figure, axes = subplots(2, 2, height=4.6, sharex=True, sharey=True)
+    figure, axes = subplots(2, 2, height=4.8, sharex="row", sharey="row")
     frames = []
     for record in records:
         method, gap = record.settings["method"], record.settings["gap"]
@@ -61,15 +61,14 @@ def bands_figure(records: Sequence[Record], scale: str) -> Figure:
         panel.set_title(f"{NAMES[method]}, {DATA[gap].lower()}")
         columns = {f"quantile_{level}": values for level, values in zip(LEVELS, band, strict=True)}
         frames.append(pd.DataFrame({"method": method, "gap": gap, "x": GRID} | columns))
-    for left, bottom in zip(axes[:, 0], axes[1], strict=True):
-        left.set_ylabel("target $y$")
-        bottom.set_xlabel("input $x$")
+        panel.set(xlabel="input $x$", ylabel="" if METHODS.index(method) else "target $y$")
+    axes[1, 0].set(xticks=(0, *GAP, EDGE), xlim=(-0.04, EDGE + 0.04), ylim=(-0.4, 1.15))
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return Figure(
         "nuts-bands",
         "The sampled posterior and its approximation",
-        "Predictive bands, observation noise included, for the same network, prior, likelihood and data. "
-        + convergence(records),
+        "Predictive bands, observation noise included, for the same network, prior, likelihood and data. The lower "
+        "row is enlarged around the gap. " + convergence(records),
         alt="Four panels of predictive bands around a wavy cloud of points: NUTS on the left and Bayes by Backprop on "
         "the right, with the middle of the cloud missing in the lower row.",
         figure=figure,
@@ -81,7 +80,7 @@ def bands_figure(records: Sequence[Record], scale: str) -> Figure:
 
 def spread_figure(records: Sequence[Record], scale: str) -> Figure:
     refuse_diverged(records)
-    figure, axes = subplots(1, 2, height=2.6, sharex=True, sharey=True)
+    figure, axes = subplots(1, 2, height=2.8, sharex=True, sharey=True)
     frames, lines = [], {}
     for record in records:
         method, gap = record.settings["method"], record.settings["gap"]
@@ -92,14 +91,14 @@ def spread_figure(records: Sequence[Record], scale: str) -> Figure:
         for span in [(0, GAP[0]), (GAP[1], EDGE)] if gap else [(0, EDGE)]:
             panel.axvspan(*span, color=style.GREY, alpha=0.12, lw=0)
         panel.set(title=DATA[gap], xlabel="input $x$", yscale="log", xlim=(GRID[0], FAR))
-    axes[0].set_ylabel("standard deviation of the output")
-    axes[0].legend(lines.values(), lines.keys(), loc="upper left")
+    axes[0].set_ylabel("spread of the output")
+    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=2)
     return Figure(
         "nuts-spread",
         "Uncertainty about the function",
-        "The standard deviation of the network's output over draws of the weights, without the observation noise, on "
-        "a logarithmic axis. There is a line for each chain and for each variational fit. The training data lie in "
-        "the grey strips. " + convergence(records),
+        "The spread is the standard deviation of the network's output over draws of the weights. It leaves out the "
+        "observation noise, and has a logarithmic axis. There is a line for each chain and for each variational "
+        "fit. The training data lie in the grey strips. " + convergence(records),
         alt="Two panels of the output's standard deviation against the input, for NUTS and for Bayes by Backprop, "
         "without and with a gap in the data.",
         figure=figure,

@@ -13,7 +13,7 @@ def standardise(x: Array) -> Array:
 
 
 def network(weights: Array, x: Array) -> Array:
-    """The output for a column of inputs. The weights are in the order of ``bbb.BayesMLP([1, width, 1])``."""
+    """The output for a column of inputs. The weights are in the order of ``bbb.BayesMLP([1, units, 1])``."""
     w_in, b_in, w_out = weights[:-1].reshape(3, -1)
     hidden = standardise(x) * w_in + b_in
     return (hidden * (hidden > 0)) @ w_out + weights[-1]

@@ -26,7 +26,7 @@ MAX_R_HAT, MIN_ESS_PER_CHAIN = 1.01, 100  # the advice of Vehtari et al. (2021)
 
 SCALES: dict[str, dict[str, int]] = {
     "smoke": {"chains": 2, "warmup": 20, "draws": 20, "max_tree_depth": 6, "epochs": 10},
-    "quick": {"warmup": 300, "draws": 400, "max_tree_depth": 10, "epochs": 600},
+    "quick": {"warmup": 150, "draws": 300, "max_tree_depth": 10, "epochs": 300},
     "paper": {},
 }
 
@@ -55,7 +55,7 @@ class Nuts(Settings):
     method: str = "nuts"
     gap: bool = False
     points: int = 60
-    width: int = 20
+    units: int = 20
     prior_sd: float = 0.5
     noise_sd: float = 0.07
     chains: int = 4
@@ -70,7 +70,7 @@ class Nuts(Settings):
         checks.one_of("method", self.method, METHODS)
         if type(self.gap) is not bool:
             raise ValueError(f"gap must be True or False, got {self.gap!r}")
-        for name in ("points", "width", "chains", "draws", "warmup", "max_tree_depth", "epochs", "batch_size"):
+        for name in ("points", "units", "chains", "draws", "warmup", "max_tree_depth", "epochs", "batch_size"):
             checks.count(name, getattr(self, name))
         for name in ("prior_sd", "noise_sd", "lr"):
             checks.positive(name, getattr(self, name))
@@ -139,7 +139,7 @@ class Nuts(Settings):
         from bbb_experiments.nuts.sampler import chain
 
         generator = np.random.default_rng([self.seed, 2, number])
-        start, seed = generator.normal(0, self.prior_sd, 3 * self.width + 1), int(generator.integers(2**31))
+        start, seed = generator.normal(0, self.prior_sd, 3 * self.units + 1), int(generator.integers(2**31))
         x, y = (column.astype(float) for column in self.data)
         problem = x, y, self.noise_sd, self.prior_sd
         return chain(start, problem, seed, self.warmup, self.draws, self.max_tree_depth, stop)
@@ -160,7 +160,7 @@ class Nuts(Settings):
         """A fit from its own first weights, and its loss in each epoch."""
         device = run.workspace.device
         with bbb.seeded(self.seed, number):
-            model = bbb.BayesMLP([1, self.width, 1], prior=bbb.GaussianPrior(self.prior_sd)).to(device)
+            model = bbb.BayesMLP([1, self.units, 1], prior=bbb.GaussianPrior(self.prior_sd)).to(device)
             optimizer = torch.optim.Adam(model.parameters(), self.lr)
             history = bbb.fit(
                 model,

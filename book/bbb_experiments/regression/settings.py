@@ -10,29 +10,32 @@ from torch import nn
 
 import bbb
 from bbb import checks
-from bbb_experiments.experiment import Run, Settings
+from bbb_experiments.experiment import Run
+from bbb_experiments.recipe import Recipe
 from bbb_experiments.records import Arrays
 from bbb_experiments.regression.curve import training_data
 from bbb_experiments.regression.predictions import band_summary, outcomes, predictor
 from bbb_experiments.workspace import Workspace
 
-METHODS = ("mixture", "ordinary")
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "mixture": {"pi": 0.5, "neg_log_sigma1": 0.0, "neg_log_sigma2": 6.0, "init_sigma": 0.01, "noise_sd": None}
+    | {"samples": 1, "kl_shares": "uniform", "kl_scale": 1.0},
+    "ordinary": {"weight_decay": 0.0},
+}
+METHODS = tuple(DEFAULTS)
 OPENING_EPOCHS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regression(Settings):
-    """The seed decides the data too, so both methods meet the same points.
+class Regression(Recipe):
+    """The seed decides the data too, so both methods meet the same points. The learning rate falls along a cosine.
 
     Attributes:
-        method: ``"mixture"`` is Bayes by Backprop with the scale mixture prior. ``"ordinary"`` is an ordinary network
-            with a second output, for its noise; it ignores the settings from ``noise_sd`` on.
-        points: Training points.
-        width: Units in each of the two hidden layers.
-        lr: Adam's first learning rate, which falls to zero along a cosine.
-        weight_decay: For the ordinary network, against a loss that is summed over the batch.
-        noise_sd: The likelihood's standard deviation. With None it is learned.
-        init_sigma: The first standard deviation of every weight.
+        method: "mixture" for Bayes by Backprop with that prior, or "ordinary" for an ordinary network whose second
+            output is its noise.
+        points: The number of training points.
+        noise_sd: The Bayesian network's observation noise. With None it is learned.
+        weight_decay: The ordinary network's, against a loss that is summed over the batch.
         draws: Draws of the weights for prediction.
     """
 
@@ -42,33 +45,24 @@ class Regression(Settings):
 
     method: str = "mixture"
     points: int = 200
-    width: int = 100
+    units: int = 100
     epochs: int = 800
     batch_size: int = 40
     lr: float = 0.003
-    weight_decay: float = 0.0
     noise_sd: float | None = None
-    pi: float = 0.5
-    neg_log_sigma1: float = 0.0
-    neg_log_sigma2: float = 6.0
-    init_sigma: float = 0.01
+    weight_decay: float | None = None
     draws: int = 500
 
     def check(self) -> None:
         checks.one_of("method", self.method, METHODS)
-        for name in ("points", "width", "epochs", "batch_size", "draws"):
+        self.fill_in(self.method, DEFAULTS)
+        super().check()
+        for name in ("points", "epochs", "draws"):
             checks.count(name, getattr(self, name))
-        for name in ("lr", "init_sigma"):
-            checks.positive(name, getattr(self, name))
-        for name in ("neg_log_sigma1", "neg_log_sigma2"):
-            if not (isinstance(value := getattr(self, name), float) and abs(value) < 40):
-                raise ValueError(f"{name} must be a number between -40 and 40, got {value!r}")
-        if self.noise_sd is not None:
-            checks.positive("noise_sd", self.noise_sd)
-        checks.fraction("pi", self.pi)
-        checks.non_negative("weight_decay", self.weight_decay)
-        if self.weight_decay and self.method == "mixture":
-            raise ValueError(f"weight_decay must be 0 where there is a prior, got {self.weight_decay!r}")
+        self.check_each(checks.positive, "noise_sd")
+        self.check_each(checks.non_negative, "weight_decay")
+        if self.kl_shares is not None:
+            checks.one_of("kl_shares", self.kl_shares, ("uniform", "geometric"))
 
     def run(self, run: Run) -> Arrays:
         data = training_data(self.points, self.seed)
@@ -89,19 +83,15 @@ class Regression(Settings):
         return "threefry" if workspace.fuses else super().noise(workspace)
 
     def _network(self) -> tuple[nn.Module, bbb.GaussianLikelihood]:
-        width = self.width
-        with bbb.seeded(self.seed):
-            if self.method == "ordinary":
-                layers = nn.Linear(1, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 2)
-                return nn.Sequential(*layers), bbb.GaussianLikelihood("predicted")
-            prior = bbb.ScaleMixturePrior(self.pi, math.exp(-self.neg_log_sigma1), math.exp(-self.neg_log_sigma2))
-            model = bbb.BayesMLP([1, width, width, 1], prior=prior, init_sigma=self.init_sigma)
-            return model, bbb.GaussianLikelihood(self.noise_sd or 0.1, learn=self.noise_sd is None)
+        if self.method == "ordinary":
+            return self.perceptron(1, 2), bbb.GaussianLikelihood("predicted")
+        return self.perceptron(1, 1), bbb.GaussianLikelihood(self.noise_sd or 0.1, learn=self.noise_sd is None)
 
     def _train(self, model: nn.Module, likelihood: bbb.Likelihood, epochs: int, run: Run) -> Arrays:
         """Each epoch's two costs. A run takes seconds, and keeps no checkpoint."""
-        parameters = nn.ModuleList([model, likelihood]).to(run.workspace.device).parameters()
-        optimizer = torch.optim.Adam(parameters, self.lr, weight_decay=self.weight_decay)
+        learned = nn.ModuleList([model, likelihood]).to(run.workspace.device)
+        optimizer = self.optimizer_for(learned, self.weight_decay or 0)
+        bayesian = {name: getattr(self, name) for name in ("samples", "kl_shares", "kl_scale") if self.prior}
         x, y = map(torch.as_tensor, training_data(self.points, self.seed))
         history = bbb.fit(
             model,
@@ -114,5 +104,6 @@ class Regression(Settings):
             seed=self.seed,
             fused=None if run.workspace.fused else False,
             progress=run.progress,
+            **bayesian,
         )
         return {name: np.array(history[name], np.float32) for name in ("nll", "kl")}
