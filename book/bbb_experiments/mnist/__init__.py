@@ -1,5 +1,21 @@
 """Classification and pruning on MNIST: Tables 1 and 2, Figures 2 to 4."""
 
+from bbb_experiments.mnist.classification import error_chart, figure2, figure3, table1
+from bbb_experiments.mnist.plans import plan, recipe, widest
+from bbb_experiments.mnist.pruning import export_table, figure4, pruning_chart, table2
 from bbb_experiments.mnist.settings import Mnist
 
-__all__ = ["Mnist"]
+__all__ = [
+    "Mnist",
+    "error_chart",
+    "export_table",
+    "figure2",
+    "figure3",
+    "figure4",
+    "plan",
+    "pruning_chart",
+    "recipe",
+    "table1",
+    "table2",
+    "widest",
+]

@@ -66,7 +66,7 @@ class Mnist(Recipe):
         self.check_each(checks.fraction, "input_dropout", "hidden_dropout")
         if 1 in (self.input_dropout, self.hidden_dropout):
             raise ValueError("input_dropout and hidden_dropout must be below 1, got 1.0")
-        if not isinstance(self.test, bool):
+        if type(self.test) is not bool:
             raise ValueError(f"test must be true or false, got {self.test!r}")
         if self.prior:
             checks.one_of("kl_shares", str(self.kl_shares), ("uniform", "geometric"))

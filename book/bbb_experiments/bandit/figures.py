@@ -1,0 +1,117 @@
+"""Figure 6, and where each agent's regret comes from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bbb_experiments.bandit import world
+from bbb_experiments.bandit.settings import Bandit
+from bbb_experiments.errors import UserError
+from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
+from bbb_experiments.records import Record
+
+_POINTS = 500  # of a curve
+
+
+def by_agent(records: Sequence[Record]) -> dict[str, list[Record]]:
+    found: dict[str, list[Record]] = {}
+    for record in records:
+        if record.diverged:
+            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
+        found.setdefault(Bandit.from_dict(record.settings).name, []).append(record)
+    return found
+
+
+def summaries(records: Sequence[Record]) -> pd.DataFrame:
+    """A row for each run."""
+    agents = by_agent(records).items()
+    return pd.DataFrame({"agent": name, "seed": r.settings["seed"]} | r.summary for name, runs in agents for r in runs)
+
+
+def curves(records: Sequence[Record]) -> pd.DataFrame:
+    """Each run's cumulative regret and its two parts, at evenly spaced steps."""
+    frames = []
+    for agent, runs in by_agent(records).items():
+        for record in runs:
+            poison, food = (part.cumsum() for part in world.regrets(record.arrays["edible"], record.arrays["eaten"]))
+            at = np.unique(np.linspace(0, len(food), _POINTS + 1)[1:].round().clip(1).astype(int)) - 1
+            columns = {"regret": poison[at] + food[at], "poison_eaten": poison[at], "food_passed_up": food[at]}
+            frames.append(pd.DataFrame({"agent": agent, "seed": record.settings["seed"], "step": at + 1} | columns))
+    return pd.concat(frames, ignore_index=True)
+
+
+def figure6(records: Sequence[Record], scale: str) -> Figure:
+    data = curves(records)
+    figure, axes = subplots(wide=True, height=3.2)
+    _draw(axes, data, "regret")
+    means = data.groupby(["agent", "step"])["regret"].mean()
+    axes.set(yscale="log", ylabel="cumulative regret", ylim=(max(1, 0.8 * means[:, data["step"].min()].min()), None))
+    if (floor := means[:, data["step"].max()].min() / 8) > axes.get_ylim()[0]:
+        axes.set_ylim(floor, 1.15 * data["regret"].max())
+    axes.legend(loc="lower right")
+    return Figure(
+        "figure6",
+        "Regret on the mushroom bandit",
+        f"Expected regret against an oracle, on a logarithmic axis. Thick lines are means of {data['seed'].nunique()} "
+        "runs, and thin lines are the single runs. Within a run, all agents meet the same mushrooms.",
+        alt="Rising curves of cumulative regret against steps, for Bayes by Backprop and three epsilon-greedy agents.",
+        figure=figure,
+        data=data,
+        records=records,
+        scale=scale,
+    )
+
+
+def regret_parts(records: Sequence[Record], scale: str) -> Figure:
+    data = curves(records)
+    figure, panels = subplots(1, 2, height=2.7, sharey=True)
+    for axes, part in zip(panels, ("poison_eaten", "food_passed_up"), strict=True):
+        _draw(axes, data, part)
+        axes.set_title(part.replace("_", " ").capitalize())
+    panels[0].set(ylabel="cumulative regret", ylim=(0, None))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return Figure(
+        "regret-parts",
+        "The two ways to lose",
+        "The regret of Figure 6, split into its causes, on a linear axis. Thin lines are single runs.",
+        alt="Two panels of cumulative regret for each agent: from eating poisonous mushrooms, and from leaving edible ones.",
+        figure=figure,
+        data=data,
+        records=records,
+        scale=scale,
+    )
+
+
+def regret_table(records: Sequence[Record], scale: str) -> Table:
+    data = summaries(records)
+    rows = [
+        {
+            "Agent": LABELS.get(str(agent), agent),
+            "Mean regret": f"**{runs['regret'].mean():,.0f}**",
+            "Each run": " / ".join(f"{regret:,.0f}" for regret in runs["regret"]),
+            "Poison eaten": f"{runs['poison_eaten'].mean():,.0f}",
+            "Food passed up": f"{runs['food_passed_up'].mean():,.0f}",
+            "Per step, second half": f"{runs['late_rate'].mean():.3f}",
+        }
+        for agent, runs in data.groupby("agent", sort=False)
+    ]
+    return Table(
+        "regret",
+        "Regret at the end",
+        f"Expected regret after {records[0].settings['steps']:,} steps. All columns but the third are means over the runs.",
+        frame=pd.DataFrame(rows),
+        data=data,
+        records=records,
+        scale=scale,
+    )
+
+
+def _draw(axes: Axes, data: pd.DataFrame, column: str) -> None:
+    for agent, runs in data.groupby("agent", sort=False):
+        lines, colour = runs.pivot(index="step", columns="seed", values=column), COLOURS.get(str(agent), style.GREY)
+        axes.plot(lines, color=colour, lw=0.5, alpha=0.55)
+        axes.plot(lines.mean(axis=1), color=colour, lw=2, label=LABELS.get(str(agent), agent))
+    axes.set(xlabel="step", xlim=(0, data["step"].max()))
+    axes.grid(axis="y")

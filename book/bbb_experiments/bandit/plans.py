@@ -1,0 +1,26 @@
+"""The runs behind Figure 6, at each scale."""
+
+from typing import Any
+
+from bbb import checks
+from bbb_experiments import published
+from bbb_experiments.bandit.settings import Bandit
+
+SCALES: dict[str, dict[str, Any]] = {
+    "smoke": {"steps": 100, "updates": 4},
+    "quick": {"steps": 3000},
+    "paper": {"steps": published.BANDIT_STEPS},
+}
+RUNS = {"smoke": 2, "quick": 3, "paper": published.BANDIT_RUNS}
+EPSILONS = (0.0, 0.01, 0.05)
+
+# For each kind of agent, the settings with the lowest regret in searches/bandit-short.toml that keep the paper's objective.
+CHOSEN: dict[str, dict[str, Any]] = {"thompson": {}, "greedy": {}}
+
+
+def plan(scale: str) -> list[Bandit]:
+    """Each of the four agents on each seed."""
+    checks.one_of("scale", scale, SCALES)
+    agents = [Bandit(agent="thompson", **CHOSEN["thompson"])]
+    agents += [Bandit(agent="greedy", epsilon=epsilon, **CHOSEN["greedy"]) for epsilon in EPSILONS]
+    return [agent.replace(seed=seed, **SCALES[scale]) for agent in agents for seed in range(RUNS[scale])]

@@ -1,0 +1,59 @@
+"""The runs behind Tables 1 and 2 and Figures 2 to 4, at each scale."""
+
+from typing import Any
+
+from bbb import checks
+from bbb_experiments import published
+from bbb_experiments.mnist.settings import Mnist
+
+SCALES: dict[str, dict[str, Any]] = {
+    "smoke": {"epochs": 3, "train_size": 2000, "test_samples": 2},
+    "quick": {"epochs": 25, "test_samples": 10},
+    "paper": {"epochs": published.MNIST_EPOCHS, "test_samples": 30},
+}
+WIDTHS = {"smoke": (48,), "quick": (400,), "paper": published.WIDTHS}
+PAPER_ROWS = tuple(published.TABLE1)
+
+# For each optimiser and row, the settings with the lowest validation error in searches/mnist-short.toml.
+CHOSEN: dict[str, dict[str, dict[str, Any]]] = {
+    "adam": {
+        "sgd": {"method": "sgd"},
+        "weight-decay": {"method": "weight-decay"},
+        "dropout": {"method": "dropout"},
+        "gaussian": {"method": "gaussian"},
+        "mixture": {"method": "mixture", "kl_shares": "geometric"},
+        "scaled": {"method": "mixture", "kl_scale": 0.1},
+    },
+    "sgd": {row: {"method": row} for row in PAPER_ROWS},
+}
+
+
+def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str = "adam") -> Mnist:
+    """The settings of one row of Table 1. Under ``smoke`` the network is narrow, whatever ``units`` says."""
+    checks.one_of("scale", scale, SCALES)
+    checks.one_of("optimizer", optimizer, CHOSEN)
+    checks.one_of("row", row, [*CHOSEN[optimizer], "local"])
+    chosen = CHOSEN[optimizer]["mixture"] | {"sampling": "local"} if row == "local" else CHOSEN[optimizer][row]
+    units = WIDTHS[scale][0] if scale == "smoke" else units
+    return Mnist(**chosen, **SCALES[scale], optimizer=optimizer, units=units, seed=seed)
+
+
+def plan(scale: str) -> list[Mnist]:
+    """Every run of Table 1. ``quick`` has only the paper's four methods and weight decay."""
+    checks.one_of("scale", scale, SCALES)
+    runs = [recipe(row, scale, units) for row in PAPER_ROWS for units in WIDTHS[scale]]
+    runs.append(recipe("weight-decay", scale))
+    if scale != "quick":
+        runs += [recipe(row, scale, seed=seed) for row in ("dropout", "mixture") for seed in (1, 2)]
+        runs += [recipe("local", scale), *(recipe("scaled", scale, units) for units in WIDTHS[scale])]
+        runs += [recipe(row, scale, optimizer="sgd") for row in PAPER_ROWS]
+    return runs
+
+
+def widest(scale: str) -> list[Mnist]:
+    """Those runs of the plan that the figures and Table 2 show."""
+    return [
+        run
+        for run in plan(scale)
+        if (run.units, run.seed, run.optimizer) == (WIDTHS[scale][-1], 0, "adam") and run.row in (*PAPER_ROWS, "scaled")
+    ]

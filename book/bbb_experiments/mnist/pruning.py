@@ -1,0 +1,141 @@
+"""Table 2 and Figure 4, and how other ways of pruning compare."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib import ticker
+
+from bbb_experiments import published
+from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.classification import SHORT_LABELS
+from bbb_experiments.mnist.outcomes import SNR_EDGES
+from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
+from bbb_experiments.records import Record
+
+RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": "at random"}
+_LINES = {"snr": "-", "magnitude": "--", "random": ":"}
+_ORDER = ("mixture", "scaled", "gaussian", "dropout", "sgd")
+
+
+def curves(records: Sequence[Record]) -> pd.DataFrame:
+    """Test error in percent: a row for each network and ranking, and a column for each share removed."""
+    found = statistics.by_row(records)
+    errors = {
+        (row, ranking): statistics.pruned_errors(found[row], ranking)
+        for row in _ORDER
+        for ranking in RANKINGS
+        if row in found and f"pruned_{ranking}" in found[row].arrays and (row != "scaled" or ranking == "snr")
+    }
+    return pd.DataFrame(errors).T.rename_axis(["network", "ranking"])
+
+
+def table2(records: Sequence[Record], scale: str) -> Table:
+    ours, mixture = curves(records)[list(published.TABLE2)], statistics.by_row(records)["mixture"]
+    weights, units = int(mixture.arrays["snr_counts"].sum()), mixture.settings["units"]
+    rows = {f"Paper: scale mixture, {published.WIDTHS[-1]} units": [f"{e:.2f}" for e in published.TABLE2.values()]}
+    for (row, ranking), errors in zip(ours.index, ours.to_numpy(), strict=True):
+        bold = "**" if (row, ranking) == ("mixture", "snr") else ""
+        rows[f"{bold}{SHORT_LABELS[row]}, {RANKINGS[ranking]}{bold}"] = [f"{bold}{e:.2f}{bold}" for e in errors]
+    rows["Weights left in ours"] = [f"{weights - round(share * weights):,}" for share in published.TABLE2]
+    frame = pd.DataFrame(rows, index=[f"{share:.0%}" for share in published.TABLE2]).T.rename_axis("Weights removed")
+    paper = pd.DataFrame([published.TABLE2], index=pd.MultiIndex.from_tuples([("paper", "snr")], names=ours.index.names))
+    return Table(
+        "table2",
+        "Classification error after pruning",
+        f"Test error in percent, without retraining. Our networks have {units} units and are taken after the last of "
+        f"their {mixture.settings['epochs']} epochs, one seed each. The row in bold is the paper's experiment.",
+        frame=frame,
+        data=pd.concat([paper, ours]),
+        records=records,
+        scale=scale,
+    )
+
+
+def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
+    data = curves(records)
+    figure, axes = subplots(wide=True, height=3.5)
+    kept = 1 - data.columns.to_numpy(float)
+    for (row, ranking), errors in zip(data.index, data.to_numpy(), strict=True):
+        label = f"{SHORT_LABELS[row]}, {RANKINGS[ranking]}"
+        axes.plot(kept, errors, _LINES[ranking], marker=".", color=COLOURS[row], label=label)
+    axes.plot([1 - share for share in published.TABLE2], list(published.TABLE2.values()), "D", color=style.INK, label="Paper")
+    axes.set(xscale="log", yscale="log", xlabel="weights removed", ylabel="test error (%)")
+    axes.set_xticks(kept, [f"{share:.0%}" for share in data.columns])
+    axes.set_yticks(ticks := [1, 2, 5, 10, 20, 50, 100], list(map(str, ticks)))
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_minor_locator(ticker.NullLocator())
+    axes.invert_xaxis()
+    axes.grid(axis="y")
+    figure.legend(loc="outside lower center", ncols=2)
+    return Figure(
+        "pruning-curves",
+        "Every way of pruning",
+        "Test error against the share of the weights removed. Both axes are logarithmic, the horizontal one in the "
+        "weights that are left.",
+        alt="Curves of test error that rise as more weights are removed, one for each network and ranking.",
+        figure=figure,
+        data=data,
+        records=records,
+        scale=scale,
+    )
+
+
+def figure4(records: Sequence[Record], scale: str) -> Figure:
+    record = statistics.by_row(records)["mixture"]
+    counts, cut = record.arrays["snr_counts"], statistics.snr_cut(record, published.FIGURE4_CUT)
+    data = pd.DataFrame(
+        {
+            "log10_snr": statistics.centres(SNR_EDGES).round(6),
+            "density": statistics.snr_density(record),
+            "cumulative": (counts.cumsum() - counts / 2) / counts.sum(),
+        }
+    )
+    figure, (top, bottom) = subplots(2, 1, wide=True, height=3.4, sharex=True)
+    for axes, name in (top, "density"), (bottom, "cumulative"):
+        axes.plot(10 ** data["log10_snr"], data[name], color=COLOURS["mixture"])
+        axes.axvline(10**cut, color=style.INK, ls="--", lw=0.8, label=f"{published.FIGURE4_CUT:.0%} lie below")
+    top.fill_between(10 ** data["log10_snr"], data["density"], color=COLOURS["mixture"], alpha=0.2, lw=0)
+    top.set(ylabel="density, per decade", ylim=(0, None))
+    top.legend(loc="upper left")
+    low, high = (statistics.snr_cut(record, share) for share in (0.001, 0.99999))
+    bottom.set(xscale="log", xlim=(10**low, 10 ** (high + 0.3)), ylim=(0, 1.02))
+    bottom.set(xlabel=r"signal-to-noise ratio $|\mu| / \sigma$", ylabel="share of weights below")
+    return Figure(
+        "figure4",
+        "Signal-to-noise ratio of the weights",
+        f"The {record.settings['units']}-unit network with the mixture prior, after its last epoch. The density is a "
+        f"Gaussian estimate in the ratio's logarithm, with a bandwidth of {statistics.SNR_BANDWIDTH} decades.",
+        alt="The density and the cumulative distribution of the signal-to-noise ratio on a logarithmic axis, with a "
+        "vertical line at the ratio below which three quarters of the weights lie.",
+        figure=figure,
+        data=data[data["density"] > 0],
+        records=[record],
+        scale=scale,
+    )
+
+
+def export_table(records: Sequence[Record], scale: str) -> Table:
+    record = statistics.by_row(records)["mixture"]
+    arrays = record.arrays
+    data = pd.DataFrame(
+        {"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": arrays["exported_bytes"]}
+    )
+    data.loc[data["removed"] == 0, "bytes"] = arrays["dense_bytes"]
+    data = data[data["removed"].isin([0, 0.95, 0.98])]
+    cells = {
+        "Weights removed": data["removed"].map("{:.0%}".format),
+        "Stored as": ["sparse" if share else "dense" for share in data["removed"]],
+        "Test error (%)": data["test_error"].map("{:.2f}".format),
+        "File size (kB)": (data["bytes"] / 1000).map("{:,.0f}".format),
+        "Times smaller": (arrays["dense_bytes"] / data["bytes"]).map("{:.1f}".format),
+    }
+    return Table(
+        "exported",
+        "The pruned network as an ordinary one",
+        f"The {record.settings['units']}-unit mixture network at its mean weights, with no draws. Sizes are of "
+        "safetensors files of 32-bit floats; a sparse matrix is stored in compressed rows, with 32-bit indices.",
+        frame=pd.DataFrame(cells),
+        data=data,
+        records=[record],
+        scale=scale,
+    )

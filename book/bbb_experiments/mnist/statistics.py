@@ -1,0 +1,100 @@
+"""What the tables, the figures and the verdicts compute from MNIST records."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, stats
+
+from bbb_experiments.errors import UserError
+from bbb_experiments.mnist.outcomes import SNR_EDGES
+from bbb_experiments.mnist.settings import Mnist
+from bbb_experiments.records import Record
+
+OPTIMISER_NAMES = {"adam": "Adam", "sgd": "plain gradient descent"}
+SNR_BANDWIDTH = 0.1  # in log10 units
+
+
+class Cell(NamedTuple):
+    """A place in Table 1."""
+
+    row: str
+    units: int
+    optimizer: str = "adam"
+
+
+def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
+    """Each cell's records, by seed."""
+    found: dict[Cell, list[Record]] = {}
+    for record in sorted(records, key=lambda record: record.settings["seed"]):
+        if record.diverged:
+            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
+        settings = Mnist.from_dict(record.settings)
+        found.setdefault(Cell(settings.row, settings.units, settings.optimizer), []).append(record)
+    return found
+
+
+def by_row(records: Sequence[Record]) -> dict[str, Record]:
+    """Each row's first seed, at the greatest width among the records."""
+    found = cells(records)
+    units = max(cell.units for cell in found)
+    return {cell.row: seeds[0] for cell, seeds in reversed(found.items()) if cell.units == units}
+
+
+def mean(records: Sequence[Record], name: str = "test_error") -> float:
+    return float(np.mean([record.summary[name] for record in records]))
+
+
+def wrong(record: Record) -> np.ndarray:
+    """Which test images the network of the chosen epoch missed."""
+    return record.arrays["best_predicted"] != record.arrays["labels"]
+
+
+def interval(error: float, images: int) -> tuple[float, float]:
+    """Wilson's 95% interval round an error in percent, for the luck of which images are in the test set."""
+    low, high = stats.binomtest(round(error / 100 * images), images).proportion_ci(method="wilson")
+    return 100 * low, 100 * high
+
+
+def mcnemar(first: Record, second: Record) -> float:
+    """The exact two-sided p-value that two networks err equally often, from the images that just one of them missed."""
+    only_first, only_second = int(np.sum(wrong(first) & ~wrong(second))), int(np.sum(wrong(second) & ~wrong(first)))
+    return float(stats.binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
+
+
+def pruned_errors(record: Record, ranking: str = "snr") -> dict[float, float]:
+    """Test error in percent, by the share of the weights removed."""
+    errors = (100 * record.arrays[f"pruned_{ranking}"]).round(6)
+    return dict(zip(record.arrays["fractions"].tolist(), errors.tolist(), strict=True))
+
+
+def centres(edges: np.ndarray) -> np.ndarray:
+    return (edges[:-1] + edges[1:]) / 2
+
+
+def snr_density(record: Record) -> np.ndarray:
+    """A Gaussian density estimate of log10 |mu| / sigma, at the centres of ``SNR_EDGES``."""
+    counts, width = record.arrays["snr_counts"], SNR_EDGES[1] - SNR_EDGES[0]
+    return ndimage.gaussian_filter1d(counts / counts.sum() / width, SNR_BANDWIDTH / width, mode="constant")
+
+
+def snr_cut(record: Record, share: float) -> float:
+    """The log10 ratio below which this share of the weights lies."""
+    counts = record.arrays["snr_counts"]
+    return float(np.interp(share, counts.cumsum() / counts.sum(), SNR_EDGES[1:]))
+
+
+def snr_modes(record: Record) -> tuple[float, float] | None:
+    """The two highest peaks with a dip under 90% of the lower between them, in log10 units; None if there is one mode.
+
+    A peak under 1% of the highest does not count: a few stray weights in a tail would make one.
+    """
+    density = snr_density(record)
+    inner = np.arange(1, len(density) - 1)
+    peaks = inner[(density[inner] > density[inner - 1]) & (density[inner] >= density[inner + 1])]
+    highest, *others = sorted(peaks[density[peaks] >= 0.01 * density.max()], key=lambda peak: -density[peak])
+    for other in others:
+        left, right = sorted((highest, other))
+        if density[left:right].min() < 0.9 * density[other]:
+            return float(centres(SNR_EDGES)[left]), float(centres(SNR_EDGES)[right])
+    return None
