@@ -14,8 +14,8 @@ SEARCH_OWN = {"mixture": ("noise_sd", (None, 0.05, 0.07)), "ordinary": ("weight_
 
 # The settings with the lowest mean held-out log loss in that search.
 CHOSEN = (
-    Regression(method="mixture", lr=0.003, noise_sd=0.07),
-    Regression(method="ordinary", lr=0.01, weight_decay=0.0),
+    Regression(method="mixture", lr=0.003, noise_sd=0.05),
+    Regression(method="ordinary", lr=0.01, weight_decay=0.1),
 )
 
 SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}
