@@ -20,8 +20,14 @@ from bbb_experiments.workspace import Workspace
 AGENTS: dict[str, dict[str, Any]] = {  # each one's own settings, with their defaults
     "greedy": {"epsilon": 0.0},
     "thompson": {
-        "draws": 2, "samples": 1, "init_sigma": 0.02, "kl_shares": "uniform", "kl_scale": 1.0,
-        "pi": 0.5, "neg_log_sigma1": 0.0, "neg_log_sigma2": 6.0,
+        "draws": 2,
+        "samples": 1,
+        "init_sigma": 0.02,
+        "kl_shares": "uniform",
+        "kl_scale": 1.0,
+        "pi": 0.5,
+        "neg_log_sigma1": 0.0,
+        "neg_log_sigma2": 6.0,
     },
 }
 

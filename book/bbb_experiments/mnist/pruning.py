@@ -38,7 +38,9 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         rows[f"{bold}{SHORT_LABELS[row]}, {RANKINGS[ranking]}{bold}"] = [f"{bold}{e:.2f}{bold}" for e in errors]
     rows["Weights left in ours"] = [f"{weights - round(share * weights):,}" for share in published.TABLE2]
     frame = pd.DataFrame(rows, index=[f"{share:.0%}" for share in published.TABLE2]).T.rename_axis("Weights removed")
-    paper = pd.DataFrame([published.TABLE2], index=pd.MultiIndex.from_tuples([("paper", "snr")], names=ours.index.names))
+    paper = pd.DataFrame(
+        [published.TABLE2], index=pd.MultiIndex.from_tuples([("paper", "snr")], names=ours.index.names)
+    )
     return Table(
         "table2",
         "Classification error after pruning",
@@ -58,7 +60,9 @@ def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
     for (row, ranking), errors in zip(data.index, data.to_numpy(), strict=True):
         label = f"{SHORT_LABELS[row]}, {RANKINGS[ranking]}"
         axes.plot(kept, errors, _LINES[ranking], marker=".", color=COLOURS[row], label=label)
-    axes.plot([1 - share for share in published.TABLE2], list(published.TABLE2.values()), "D", color=style.INK, label="Paper")
+    axes.plot(
+        [1 - share for share in published.TABLE2], list(published.TABLE2.values()), "D", color=style.INK, label="Paper"
+    )
     axes.set(xscale="log", yscale="log", xlabel="weights removed", ylabel="test error (%)")
     axes.set_xticks(kept, [f"{share:.0%}" for share in data.columns])
     axes.set_yticks(ticks := [1, 2, 5, 10, 20, 50, 100], list(map(str, ticks)))
@@ -118,7 +122,11 @@ def export_table(records: Sequence[Record], scale: str) -> Table:
     record = statistics.by_row(records)["mixture"]
     arrays = record.arrays
     data = pd.DataFrame(
-        {"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": arrays["exported_bytes"]}
+        {
+            "removed": arrays["fractions"],
+            "test_error": 100 * arrays["exported_error"],
+            "bytes": arrays["exported_bytes"],
+        }
     )
     data.loc[data["removed"] == 0, "bytes"] = arrays["dense_bytes"]
     data = data[data["removed"].isin([0, 0.95, 0.98])]

@@ -1,0 +1,159 @@
+"""The paper's claims: what each says, the conditions that judge it, and the runs that it needs."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from bbb_experiments import bandit, mnist, published, regression
+from bbb_experiments.claims import rules
+from bbb_experiments.claims.rules import Finding, Records, listed, pruned
+from bbb_experiments.experiment import Settings
+from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
+
+
+class Claim(NamedTuple):
+    """``needs`` lists the runs at the paper's scale that the rule reads. None is the benchmark."""
+
+    id: str
+    text: str
+    paper: str
+    main: str
+    also: str
+    needs: Callable[[], Sequence[Settings]] | None
+    rule: Callable[[Records], Finding]
+
+
+def _paper(row: str) -> str:
+    return listed(TABLE1[row].values()) + "%"
+
+
+def _cells(*rows: str) -> Callable[[], list[mnist.Mnist]]:
+    return lambda: [run for run in mnist.plan("paper") if run.row in rows and run.optimizer == "adam"]
+
+
+def _widest(*rows: str) -> Callable[[], list[mnist.Mnist]]:
+    return lambda: [run for run in mnist.widest("paper") if run.row in rows]
+
+
+def _agents(*names: str) -> Callable[[], list[bandit.Bandit]]:
+    return lambda: [run for run in bandit.plan("paper") if not names or run.name in names]
+
+
+CLAIMS = (
+    Claim(
+        "table1",
+        "The twelve error rates of Table 1",
+        f"mixture {_paper('mixture')} at {listed(WIDTHS, 'd')} units",
+        "the three mixture cells are at most 0.15 points above the paper's",
+        "the other nine are at most 0.25 points above",
+        _cells(*TABLE1),
+        rules.table1,
+    ),
+    Claim(
+        "like-dropout",
+        "The mixture prior matches dropout",
+        f"{_paper('mixture')} against {_paper('dropout')}",
+        "averaged over the widths, it is at most 0.10 points worse",
+        "at no width is it significantly worse",
+        _cells("mixture", "dropout"),
+        rules.like_dropout,
+    ),
+    Claim(
+        "beats-sgd",
+        "It beats the unregularised network",
+        f"{_paper('mixture')} against {_paper('sgd')}",
+        "it is better at each width",
+        "it is significantly better at each",
+        _cells("mixture", "sgd"),
+        rules.beats("sgd"),
+    ),
+    Claim(
+        "mixture-helps",
+        "It beats the Gaussian prior",
+        f"{_paper('mixture')} against {_paper('gaussian')}",
+        "it is better at each width",
+        "it is significantly better at each",
+        _cells("mixture", "gaussian"),
+        rules.beats("gaussian"),
+    ),
+    Claim(
+        "figure2",
+        "Bayes by Backprop ends lowest; SGD learns first, then overfits",
+        "as drawn in its Figure 2",
+        "Bayes by Backprop is lowest over the last 50 epochs",
+        "SGD is first under 2.5%, and ends 0.10 points or more above its best 50 epochs in a row",
+        _widest("mixture", "dropout", "sgd"),
+        rules.figure2,
+    ),
+    Claim(
+        "figure3",
+        "Its weights spread widest",
+        "as drawn in its Figure 3",
+        "they have the largest standard deviation",
+        "dropout's exceeds SGD's",
+        _widest("mixture", "dropout", "sgd"),
+        rules.figure3,
+    ),
+    Claim(
+        "figure4",
+        "Signal-to-noise has two modes",
+        "as drawn in its Figure 4",
+        "the density has two peaks, the lower at least 1% of the higher, with a dip under 90% of the lower",
+        "the 75% cut lies between them",
+        _widest("mixture"),
+        rules.figure4,
+    ),
+    Claim(
+        "table2",
+        "Pruning costs almost nothing",
+        pruned(TABLE2),
+        "the unpruned error is at most 1.55%, and rises by at most 0.15 points at 95%",
+        "it rises by at most 0.10 points at 75% and 0.30 at 98%",
+        _widest("mixture"),
+        rules.table2,
+    ),
+    Claim(
+        "figure5",
+        "Uncertainty grows away from the data",
+        "as drawn in its Figure 5",
+        "on all five seeds the interquartile band, noise included, is at x = 1.2 at least twice its mean width on the data",
+        "the same is not true of an ordinary network that predicts its own variance",
+        lambda: regression.plan("paper"),
+        rules.figure5,
+    ),
+    Claim(
+        "figure6",
+        "Thompson sampling has the least regret",
+        "as drawn in its Figure 6",
+        "its mean regret at the end is the lowest of the four",
+        "the 5% agent's is the highest",
+        _agents(),
+        rules.figure6,
+    ),
+    Claim(
+        "flat-regret",
+        "Its regret goes almost flat",
+        "as drawn in its Figure 6",
+        "the second half of the run adds at most 0.05 a step",
+        "it adds at most 0.01",
+        _agents("thompson"),
+        rules.flat_regret,
+    ),
+    Claim(
+        "greedy-stalls",
+        "The greedy agent starts by eating nothing",
+        "as drawn in its Figure 6",
+        "in some run it eats under 5% of the first 1,000 mushrooms",
+        "it does so in most runs",
+        _agents("greedy"),
+        rules.greedy_stalls,
+    ),
+    Claim(
+        "step-cost",
+        "A step costs about twice dropout's",
+        f"about {published.STEP_COST} times",
+        "the fused step costs at most 2.5 times dropout's, in every case of the benchmark",
+        "so does the plain one",
+        None,
+        rules.step_cost,
+    ),
+)
