@@ -16,6 +16,8 @@ from dataclasses import replace
 from multiprocessing import connection
 from typing import TYPE_CHECKING
 
+from tqdm import tqdm
+
 from bbb_experiments.errors import UserError
 
 if TYPE_CHECKING:
@@ -61,6 +63,7 @@ def _follow_parent(lifeline: connection.Connection) -> None:
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which so sudden an exit would leak
     threading.Thread(target=watch, daemon=True).start()
 
 

@@ -31,5 +31,17 @@ def collect(finishing: Finishing, pending: Sequence[Settings]) -> dict[Settings,
 
 
 def varying(settings: Sequence[Settings]) -> list[str]:
-    """The names of the settings in which these runs of one experiment differ."""
-    return [name for name in vars(settings[0]) if len({getattr(each, name) for each in settings}) > 1]
+    """The names of the settings that tell these runs of one experiment apart.
+
+    One that has a single value wherever it is set, as a method's own settings often do, is named only if it is needed.
+    """
+    names = list(vars(settings[0]))
+
+    def kinds(*names: str) -> set[tuple]:
+        return {tuple(getattr(each, name) for name in names) for each in settings}
+
+    chosen = [name for name in names if len(kinds(name) - {(None,)}) > 1]
+    for name in names:
+        if len(kinds(*chosen, name)) > len(kinds(*chosen)):
+            chosen.append(name)
+    return chosen

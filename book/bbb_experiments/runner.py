@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -19,8 +19,12 @@ from bbb_experiments.records import SHIPPED, Record, RecordError, record_key
 from bbb_experiments.storage import partial_files
 from bbb_experiments.workspace import Workspace
 
-NOISE_GENERATORS = ("threefry", "torch-cpu", "torch-cuda")
-LOADERS = {"mnist": data.load_mnist, "fashion-mnist": data.load_fashion_mnist, "mushroom": data.load_mushroom}
+NOISE_GENERATORS = ("threefry", "torch-cpu", "torch-cuda", "torch-cuda-compiled")
+LOADERS: dict[str, Callable[[Path | None], data.Digits | data.Mushrooms]] = {
+    "mnist": data.load_mnist,
+    "fashion-mnist": data.load_fashion_mnist,
+    "mushroom": data.load_mushroom,
+}
 
 
 def shipped_path(settings: Settings) -> Path | None:

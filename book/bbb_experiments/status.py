@@ -38,4 +38,5 @@ def report(experiment: str, workspace: Workspace) -> Iterator[str]:
     yield f"{experiment}, at {scale} scale: " + ", ".join(f"{count} {word}" for word, count in counts.items())
     names = varying(runs)
     for each, (key, word) in zip(runs, states, strict=True):
-        yield f"  {word:<11} {key}  " + " ".join(f"{name}={getattr(each, name)}" for name in names)
+        values = (f"{name}={value}" for name in names if (value := getattr(each, name)) is not None)
+        yield f"  {word:<11} {key}  {' '.join(values)}"

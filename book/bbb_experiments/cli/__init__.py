@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bbb_experiments.cli.parser import PROGRAM, build_parser
 from bbb_experiments.errors import UserError
 
-_EXTRAS = {"distributed": "cluster", "dask": "cluster", "pyro": "nuts"}
+_EXTRAS = {"distributed": "cluster", "dask": "cluster", "jax": "nuts", "numpyro": "nuts"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

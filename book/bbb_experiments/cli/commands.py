@@ -77,7 +77,7 @@ def sweep(arguments: Namespace) -> None:
     on_cluster = arguments.scheduler is not None
     if on_cluster and arguments.jobs is not None:
         raise UserError("--jobs is for this machine; with --scheduler, each of the cluster's workers takes one run")
-    workspace = _workspace(arguments, device="cpu") if on_cluster else _workspace(arguments)
+    workspace = _workspace(arguments, "cpu" if on_cluster else None)  # only the workers need have the GPU
     print(_forecast(runs, workspace, on_cluster), flush=True)
     if arguments.dry_run:
         return
@@ -113,9 +113,8 @@ def promote(arguments: Namespace) -> None:
     print(f"Records: {len(copied)} copied to {shipped}, {len(paths) - len(copied)} there already.")
 
 
-def _workspace(arguments: Namespace, **overrides: str) -> Workspace:
-    names = ("profile", "out", "data", "device", "jobs", "fused")
-    return Workspace.open(**{name: getattr(arguments, name) for name in names} | overrides)
+def _workspace(given: Namespace, device: str | None = None) -> Workspace:
+    return Workspace.open(given.profile, given.out, given.data, device or given.device, given.jobs, given.fused)
 
 
 def _known_records(workspace: Workspace, experiment: str) -> list[Path]:
@@ -134,7 +133,7 @@ def _forecast(runs: list[Settings], workspace: Workspace, on_cluster: bool) -> s
         return runner.record_path(runner.expected_key(settings, workspace), workspace).exists()
 
     experiment, left = runs[0].experiment, [each for each in runs if not finished(each)]
-    text = f"{len(runs):,} runs of {experiment}: {len(runs) - len(left):,} finished, {len(left):,} to do."
+    text = f"{len(runs):,} run{'s' * (len(runs) > 1)} of {experiment}: {len(runs) - len(left):,} finished, {len(left):,} to do."
     if not left:
         return text
     seconds = cpu_seconds(left, records.survey(_known_records(workspace, experiment))[0])

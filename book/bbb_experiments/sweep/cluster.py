@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from distributed import Client, KilledWorker, as_completed, get_worker
+from distributed.client import FutureCancelledError
 
 from bbb_experiments import runner
 from bbb_experiments.errors import UserError
@@ -51,6 +52,8 @@ def run_all(settings: list[Settings], workspace: Workspace, scheduler: str, devi
                 records |= collect(_run_each(client, pending, order, workspace), pending)
         except KilledWorker as error:
             raise UserError(f"{error.allowed_failures + 1} workers died in one run; give them more memory") from None
+        except FutureCancelledError:
+            raise UserError(f"lost the scheduler at {scheduler}; give the command again to carry on") from None
     return [records[each] for each in settings]
 
 
