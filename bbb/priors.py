@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from bbb import checks
 
@@ -51,15 +51,16 @@ class ScaleMixturePrior:
 
     def log_prob(self, w: Tensor) -> Tensor:
         """The log density of each weight. The sum is taken in log space, so the tails cannot underflow."""
+        (narrow, share), (wide, wide_share) = sorted([(self.sigma1, self.pi), (self.sigma2, 1 - self.pi)])
+        if not (share and wide_share):
+            return GaussianPrior(narrow if share else wide).log_prob(w)
         squared = w.square()
-        slab = _log_weighted_normal(squared, self.pi, self.sigma1)
-        spike = _log_weighted_normal(squared, 1 - self.pi, self.sigma2)
-        # A component 60 nats below the other adds nothing; the floor keeps exp off its slow path through denormals.
-        floor = torch.maximum(slab.detach(), spike.detach()) - 60
-        return torch.logaddexp(slab.clamp(min=floor), spike.clamp(min=floor))
+        # log(a + b) = log a + softplus(log(b / a)), where a is the wider component, which rules the tails.
+        log_ratio = squared * (0.5 / wide**2 - 0.5 / narrow**2) + math.log(share / wide_share * wide / narrow)
+        # Below -60 it adds nothing; the floor keeps exp off its slow path through denormals.
+        return _log_weighted_normal(squared, wide_share, wide) + softplus(log_ratio.clamp(min=-60), threshold=40)
 
 
 def _log_weighted_normal(squared: Tensor, weight: float, sigma: float) -> Tensor:
     """log(weight * N(w | 0, sigma^2)), given w^2."""
-    log_weight = math.log(weight) if weight else -math.inf
-    return squared * (-0.5 / sigma**2) + (log_weight - math.log(sigma) - LOG_SQRT_2PI)
+    return squared * (-0.5 / sigma**2) + (math.log(weight / sigma) - LOG_SQRT_2PI)

@@ -25,7 +25,8 @@ def load(*extra_sources: Path) -> ctypes.CDLL | None:
     try:
         return _build([*sorted(HERE.glob("*.c")), *extra_sources])
     except (OSError, subprocess.SubprocessError) as error:
-        reason = (getattr(error, "stderr", None) or str(error)).strip().splitlines()[0]
+        lines = (getattr(error, "stderr", None) or str(error)).strip().splitlines() or [repr(error)]
+        reason = next((line for line in lines if "error" in line), lines[0])
         warnings.warn(
             f"bbb cannot build its fused step ({reason}), and takes the slower plain one. "
             "Install GCC or Clang, or name a compiler in the environment variable CC.",

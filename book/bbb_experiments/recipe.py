@@ -15,6 +15,7 @@ from bbb.layers import Sampling
 from bbb_experiments.experiment import Settings
 
 OPTIMIZERS = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}
+BAYESIAN_SETTINGS = ("pi", "neg_log_sigma1", "neg_log_sigma2", "init_sigma", "kl_shares", "kl_scale")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +82,10 @@ class Recipe(Settings):
         if self.pi is None or self.neg_log_sigma2 is None:
             return bbb.GaussianPrior(math.exp(-self.neg_log_sigma1))
         return bbb.ScaleMixturePrior(self.pi, math.exp(-self.neg_log_sigma1), math.exp(-self.neg_log_sigma2))
+
+    def describe(self, *names: str) -> str:
+        """Those of the named settings that it has, as Markdown."""
+        return ", ".join(f"`{name}={value}`" for name in names if (value := getattr(self, name)) is not None)
 
     def perceptron(
         self, inputs: int, outputs: int, dropout: Sequence[float] = (0, 0, 0), sampling: Sampling = "weights"

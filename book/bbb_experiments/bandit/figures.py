@@ -10,9 +10,31 @@ from bbb_experiments.bandit import world
 from bbb_experiments.bandit.settings import Bandit
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
+from bbb_experiments.recipe import BAYESIAN_SETTINGS
 from bbb_experiments.records import Record
 
 _POINTS = 500  # of a curve
+
+
+def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
+    rows = {
+        "All": runs[0].describe("steps", "units", "buffer", "updates", "batch_size"),
+        **{
+            "Thompson sampling" if run.prior else "Greedy and ε-greedy": run.describe(
+                "optimizer", "lr", "init_mu_std", "reward_sd", "draws", *BAYESIAN_SETTINGS
+            )
+            for run in runs
+        },
+    }
+    return Table(
+        "bandit-settings",
+        "Settings for the bandit",
+        "Each step is followed by `updates` minibatches. Thompson sampling averages `draws` networks to choose, as in the "
+        r"paper. `reward_sd` is the noise of the Gaussian likelihood, and the prior's widths are given as $-\ln \sigma$.",
+        frame=pd.DataFrame(rows.items(), columns=["Agents", "Settings"]),
+        scale=scale,
+        seeds=sorted({run.seed for run in runs}),
+    )
 
 
 def by_agent(records: Sequence[Record]) -> dict[str, list[Record]]:

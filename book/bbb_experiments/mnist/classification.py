@@ -9,13 +9,30 @@ from matplotlib import ticker
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.outcomes import WEIGHT_EDGES
+from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
+from bbb_experiments.recipe import BAYESIAN_SETTINGS
 from bbb_experiments.records import Record
 
 ROWS = (*published.TABLE1, "weight-decay", "local", "scaled")
 SHORT_LABELS = LABELS | {"gaussian": "Gaussian prior", "mixture": "Scale mixture", "scaled": "Scaled KL (a departure)"}
 COMPARED = ("sgd", "dropout", "mixture")  # in Figures 2 and 3
+
+
+def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
+    names = "lr", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS
+    rows = {_label(run.row, run.optimizer): run.describe(*names) for run in runs}
+    return Table(
+        "mnist-settings",
+        "Settings for MNIST",
+        f"Each run has {runs[0].epochs} epochs, and a Bayesian prediction averages {runs[0].test_samples} draws. The "
+        r"prior's standard deviations are given as $-\ln \sigma$. Learning rates are for a loss that is summed over the "
+        "batch. Unless `init_mu_std` says otherwise, the first weights have a variance of one over a layer's inputs.",
+        frame=pd.DataFrame(rows.items(), columns=["Method", "Settings"]),
+        scale=scale,
+        seeds=sorted({run.seed for run in runs}),
+    )
 
 
 def errors(records: Sequence[Record]) -> pd.DataFrame:
@@ -44,7 +61,7 @@ def table1(records: Sequence[Record], scale: str) -> Table:
         ran = pd.notna(row["ours"])
         lines.append(
             {
-                "Method": SHORT_LABELS[row["method"]] + (", gradient descent" if row["optimiser"] == "sgd" else ""),
+                "Method": _label(row["method"], row["optimiser"]),
                 "Units": row["units"],
                 "Paper": _percent(row["paper"]),
                 "Poster": _percent(row["poster"]),
@@ -148,6 +165,10 @@ def figure3(records: Sequence[Record], scale: str) -> Figure:
         records=list(shown.values()),
         scale=scale,
     )
+
+
+def _label(row: str, optimizer: str) -> str:
+    return SHORT_LABELS[row] + (", gradient descent" if optimizer == "sgd" else "")
 
 
 def _compared(records: Sequence[Record]) -> dict[str, Record]:
