@@ -28,7 +28,7 @@ def count(name: str, value: int) -> None:
 
 
 def one_of(name: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
+    if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 

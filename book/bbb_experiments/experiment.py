@@ -49,6 +49,7 @@ class Settings:
     dataset: ClassVar[tuple[str, ...]] = ()  # names in bbb_experiments.data
     rank_by: ClassVar[str | None] = None  # the summary's entry that a sweep minimises; never one measured on test data
     tolerance: ClassVar[float] = 1e-4  # how far a redone opening may stray, as a share of each array's largest value
+    looser: ClassVar[dict[str, float]] = {}  # the tolerance of any array in which rounding errors have had time to grow
 
     seed: int = 0
 

@@ -1,7 +1,7 @@
 """The settings that MNIST and the bandit share: the optimiser, the prior and the first values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -69,9 +69,11 @@ class Recipe(Settings):
             if value is not None and not (isinstance(value, float) and abs(value) <= 20):
                 raise ValueError(f"{name} must be a number from -20 to 20, got {value!r}")
 
-    def check_each(self, check: Any, *names: str) -> None:
+    def check_each(self, check: Callable[[str, Any], None], *names: str) -> None:
+        """None passes only for a setting whose type allows it."""
         for name in names:
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if value is not None or not isinstance(None, self.__dataclass_fields__[name].type):  # type: ignore[arg-type]
                 check(name, value)
 
     @property

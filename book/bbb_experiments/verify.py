@@ -91,9 +91,10 @@ def _retrain(record: Record, workspace: Workspace) -> Finding:
     if not opening:
         return Finding(record.key, "summary only", "it has nothing that can be run again exactly")
     gaps = {name: gap(record.arrays.get(name), np.asarray(fresh)) for name, fresh in opening.items()}
-    worst = max(gaps, key=lambda name: gaps[name])
-    outcome: Literal["passed", "FAILED"] = "passed" if gaps[worst] <= settings.tolerance else "FAILED"
-    return Finding(record.key, outcome, f"largest gap {gaps[worst]:.2g}, in {worst}; tolerance {settings.tolerance:g}")
+    limits = dict.fromkeys(gaps, settings.tolerance) | settings.looser
+    worst = max(gaps, key=lambda name: gaps[name] / limits[name])
+    outcome: Literal["passed", "FAILED"] = "passed" if gaps[worst] <= limits[worst] else "FAILED"
+    return Finding(record.key, outcome, f"largest gap {gaps[worst]:.2g}, in {worst}; tolerance {limits[worst]:g}")
 
 
 def gap(held: np.ndarray | None, fresh: np.ndarray) -> float:

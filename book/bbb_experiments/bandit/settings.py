@@ -50,6 +50,7 @@ class Bandit(Recipe):
     algorithm: ClassVar[int] = 1
     dataset: ClassVar[tuple[str, ...]] = ("mushroom",)
     rank_by: ClassVar[str] = "regret"
+    tolerance: ClassVar[float] = 2e-5
 
     agent: str = "thompson"
     steps: int = published.BANDIT_STEPS

@@ -7,7 +7,7 @@ from bbb_experiments import published
 from bbb_experiments.mnist.settings import Mnist
 
 SCALES: dict[str, dict[str, Any]] = {
-    "smoke": {"epochs": 3, "train_size": 2000, "test_samples": 2},
+    "smoke": {"epochs": 5, "train_size": 2000, "test_samples": 2},
     "quick": {"epochs": 25, "test_samples": 10},
     "paper": {"epochs": published.MNIST_EPOCHS, "test_samples": 30},
 }

@@ -42,6 +42,7 @@ class Mnist(Recipe):
     algorithm: ClassVar[int] = 1
     dataset: ClassVar[tuple[str, ...]] = ("mnist",)
     rank_by: ClassVar[str] = "val_error"
+    looser: ClassVar[dict[str, float]] = {"nll": 5e-3, "kl": 5e-3}  # of the whole first epoch
 
     method: str = "mixture"
     units: int = 400

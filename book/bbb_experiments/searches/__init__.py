@@ -1,0 +1,6 @@
+"""The searches that chose the book's settings: a file for ``bbb-reproduce sweep`` each, and their shipped records."""
+
+from bbb_experiments.searches.figures import agents_chart, best_table, effects, elbo_chart
+from bbb_experiments.searches.results import frame, pairs, records
+
+__all__ = ["agents_chart", "best_table", "effects", "elbo_chart", "frame", "pairs", "records"]

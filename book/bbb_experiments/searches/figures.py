@@ -1,0 +1,175 @@
+"""What the searches found."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib import ticker
+
+from bbb_experiments.mnist.classification import ROWS, SHORT_LABELS
+from bbb_experiments.mnist.statistics import OPTIMISER_NAMES
+from bbb_experiments.presentation import COLOURS, Figure, Table, subplots
+from bbb_experiments.records import Record
+from bbb_experiments.searches.results import frame, pairs
+
+TITLES = {
+    "optimizer": "Optimiser",
+    "lr": "Learning rate",
+    "init_sigma": r"First $\sigma$",
+    "kl_shares": "KL shares",
+    "kl_scale": "KL scale",
+    "neg_log_sigma1": r"$-\ln \sigma_1$",
+    "neg_log_sigma2": r"$-\ln \sigma_2$",
+}
+MEASURES = {
+    "val_error": "validation\nerror (%)",
+    "pruned_95": "the same, 95%\npruned (%)",
+    "free_energy": "free energy\n(1,000 nats)",
+    "regret": "regret",
+}
+_SHORT = {"adam": "Adam", "sgd": "SGD", "geometric": "geom.", "uniform": "unif."}
+
+
+def effects(
+    name: str, title: str, searched: Sequence[Record], settings: Sequence[str], measures: Sequence[str]
+) -> Figure:
+    """A panel for each setting and measure, in which a line joins Bayesian runs that differ in that setting alone."""
+    runs = frame(searched).query("init_sigma > 0")
+    figure, panels = subplots(
+        len(measures),
+        len(settings),
+        wide=True,
+        height=0.9 + 1.3 * len(measures),
+        sharey="row",
+        sharex="col",
+        squeeze=False,
+    )
+    plotted, colours = [], {}
+    for measure, row in zip(measures, panels, strict=True):
+        for setting, axes in zip(settings, row, strict=True):
+            lines = pairs(runs, setting, measure)
+            kinds = lines.index.get_level_values("method" if "method" in lines.index.names else "agent")
+            for kind, values in zip(kinds, lines.to_numpy(), strict=True):
+                points = pd.Series(values).dropna()
+                [colours[kind]] = axes.plot(points, ".-", color=COLOURS[kind], lw=0.8, alpha=0.85)
+            axes.set_xticks(range(lines.shape[1]), [_SHORT.get(value) or f"{value:g}" for value in lines], fontsize=7)
+            axes.set(xlim=(-0.35, lines.shape[1] - 0.65), title=TITLES[setting] if measure == measures[0] else "")
+            long = (
+                lines.reset_index(drop=True)
+                .rename_axis("line")
+                .reset_index()
+                .melt("line", var_name="value", value_name="result")
+            )
+            plotted.append(long.dropna().assign(setting=setting, measure=measure))
+        row[0].set(ylabel=MEASURES[measure], yscale="log")
+        row[0].yaxis.set_major_locator(
+            ticker.LogLocator(subs=(1, 2, 5) if measure == "pruned_95" else (1, 1.5, 2, 3, 5, 7))
+        )
+        row[0].yaxis.set_major_formatter("{x:,g}")
+        row[0].yaxis.set_minor_locator(ticker.NullLocator())
+    if len(colours) > 1:
+        figure.legend(colours.values(), [SHORT_LABELS[kind] for kind in colours], loc="outside lower center", ncols=2)
+    return Figure(
+        name,
+        title,
+        "Each line joins runs of Bayes by Backprop that differ in the setting above it and in nothing else, so its slope "
+        "is that setting's effect. Lower is better, and the axes are logarithmic.",
+        alt="A grid of small panels of sloping lines, with a column for each setting and a row for each measure.",
+        figure=figure,
+        data=pd.concat(plotted, ignore_index=True),
+        records=searched,
+        scale="quick",
+    )
+
+
+def elbo_chart(searched: Sequence[Record]) -> Figure:
+    data = frame(searched).dropna(subset="free_energy").reset_index()
+    figure, axes = subplots(wide=True, height=3.2)
+    for (row, optimizer), runs in data.groupby(["row", "optimizer"]):
+        label = f"{SHORT_LABELS[str(row)]}, {_SHORT[str(optimizer)]}"
+        marker = "o" if optimizer == "adam" else "s"
+        face = None if optimizer == "adam" else "white"
+        axes.plot(
+            runs["free_energy"], runs["last_val_error"], marker, color=COLOURS[str(row)], mfc=face, ms=5, label=label
+        )
+    axes.set(
+        xlabel="free energy at the last epoch (1,000 nats): lower is a tighter bound", ylabel="validation error (%)"
+    )
+    axes.set_xlim(0, None)
+    axes.grid()
+    figure.legend(loc="outside lower center", ncols=3, fontsize=7, columnspacing=0.8, handletextpad=0.1)
+    return Figure(
+        "elbo-and-error",
+        "The objective against the error",
+        "Every Bayesian run of the search. The free energy is the negative ELBO, with its complexity cost in full even "
+        "where training scaled it down.",
+        alt="A scatter plot of validation error against free energy, with a point for each run.",
+        figure=figure,
+        data=data[["row", "optimizer", "kl_shares", "init_sigma", "free_energy", "last_val_error"]],
+        records=searched,
+        scale="quick",
+    )
+
+
+def best_table(searched: Sequence[Record]) -> Table:
+    data = frame(searched).reset_index()
+    rows = [
+        {
+            "Method": SHORT_LABELS[row],
+            "Optimiser": OPTIMISER_NAMES[optimizer],
+            "Tries": len(runs),
+            "Diverged": runs["diverged"].sum(),
+            "Best": f"**{runs['val_error'].min():.2f}**",
+            "Median": f"{runs['val_error'].median():.2f}",
+            "Worst": f"{runs['val_error'].max():.2f}",
+        }
+        for optimizer in OPTIMISER_NAMES
+        for row in ROWS
+        if len(runs := data[(data["row"] == row) & (data["optimizer"] == optimizer)])
+    ]
+    return Table(
+        "mnist-search",
+        "The search on MNIST",
+        f"Validation error in percent, at {data['units'].max()} units and within {data['epochs'].max()} epochs, on one "
+        "seed. The CSV file has every run.",
+        frame=pd.DataFrame(rows),
+        data=data.dropna(axis=1, how="all"),
+        records=searched,
+        scale="quick",
+    )
+
+
+def agents_chart(searched: Sequence[Record]) -> Figure:
+    """Every setting of both kinds of agent, best first."""
+    regret = frame(searched)["regret"].unstack("seed")
+    regret = regret.assign(mean=regret.mean(axis=1, skipna=False)).sort_values("mean").reset_index()
+    seeds = sorted({record.settings["seed"] for record in searched})
+    figure, axes = subplots(wide=True, height=0.9 + 0.16 * len(regret))
+    for agent, runs in regret.groupby("agent"):
+        axes.plot(runs[seeds], runs.index, "|", color=COLOURS[str(agent)], ms=6)
+        axes.plot(runs["mean"], runs.index, "o", color=COLOURS[str(agent)], label=SHORT_LABELS[str(agent)])
+    names = [
+        f"{_SHORT[run['optimizer']]} {run['lr']:g}, "
+        + (
+            rf"{run['kl_shares']}, $\sigma$ {run['init_sigma']:g}"
+            if run["agent"] == "thompson"
+            else f"weights {run['init_mu_std']:g}"
+        )
+        + (f", KL × {run['kl_scale']:g}" if run["kl_scale"] < 1 else "")
+        + (" (diverged)" if pd.isna(run["mean"]) else "")
+        for run in regret.to_dict("records")
+    ]
+    axes.set_yticks(regret.index, names, fontsize=7)
+    axes.set(xlabel=f"regret after {searched[0].settings['steps']:,} steps", xlim=(0, None), ylim=(len(regret), -1))
+    axes.grid(axis="x")
+    axes.legend(loc="upper right")
+    return Figure(
+        "bandit-search",
+        "The search on the bandit",
+        "Dots are means, and ticks are the single seeds. A label gives the optimiser and its learning rate, and then the "
+        r"KL shares and the first $\sigma$, or for a greedy agent the spread of its first weights.",
+        alt="A ranked dot plot of the regret of each setting, coloured by the kind of agent.",
+        figure=figure,
+        data=regret.dropna(axis=1, how="all"),
+        records=searched,
+        scale="quick",
+    )

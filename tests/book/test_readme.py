@@ -1,0 +1,37 @@
+"""The README's example learns, and its verdicts and links are today's."""
+
+import math
+import re
+from pathlib import Path
+
+import pytest
+
+import bbb
+from bbb_experiments import claims
+from bbb_experiments.workspace import Workspace
+
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_example_learns():
+    [example], printed = re.findall(r"```python\n(.*?)```", README, re.DOTALL), []
+    with bbb.seeded(0):
+        exec(example, names := {"print": printed.append})
+        x = names["x"]
+        classes = bbb.predict(names["classifier"], names["categorical"], x).mode
+        values = bbb.predict(names["regressor"], names["gaussian"], x).mean[:, 0]
+    assert len(example.splitlines()) <= 10
+    assert printed[0][0, 1] > 0.9 and printed[1].item() == pytest.approx(math.sin(1), abs=0.15)
+    assert (classes == (x[:, 0] * x[:, 1] > 0)).float().mean() > 0.95
+    assert (values - x[:, 0].sin()).std() < 0.15
+
+
+def test_the_verdicts_are_those_of_the_shipped_records(tmp_path):
+    verdicts = claims.judge(Workspace.open("recorded", tmp_path))
+    assert "\n".join(f"| {each.claim} | {each.verdict} |" for each in verdicts) in README
+
+
+def test_every_link_leads_to_a_file():
+    links = re.findall(r"\]\(([^)]+)\)", README)
+    assert links and [link for link in links if not (ROOT / link).is_file()] == []

@@ -1,0 +1,164 @@
+"""The MNIST experiment: its split, what a record holds, and the statistics drawn from it."""
+
+import math
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import bbb
+from bbb_experiments import mnist, published, runner
+from bbb_experiments.data import load_mnist
+from bbb_experiments.errors import UserError
+from bbb_experiments.mnist import Mnist, outcomes, statistics, training
+from bbb_experiments.workspace import Workspace
+
+SMALL = {"units": 24, "epochs": 4, "train_size": 600, "lr": 0.01, "test_samples": 2}
+
+
+@pytest.fixture(scope="module")
+def workspace(any_data, tmp_path_factory, device):
+    return Workspace.open("smoke", tmp_path_factory.mktemp("mnist"), any_data, str(device))
+
+
+def test_the_split_is_the_papers(real_data):
+    images, digits = mnist.split(real_data), load_mnist(real_data)
+    assert [len(y) for _, y in images] == [50_000, 10_000, 10_000]
+    assert images.train[0].max() == pytest.approx(255 / 126)
+    assert torch.equal(images.validation[1], digits.train_labels[50_000:])
+    assert torch.equal(images.test[1], digits.test_labels)
+
+
+@pytest.mark.parametrize(
+    "own",
+    [{"method": name} for name in ("sgd", "weight-decay", "dropout", "gaussian", "mixture")]
+    + [{"sampling": "local"}, {"optimizer": "sgd", "samples": 2, "lr": 0.003, "schedule": "constant"}],
+    ids=str,
+)
+def test_every_method_learns(workspace, any_data, own):
+    [record] = workspace.records([Mnist(**SMALL | own)])
+    assert record.summary["test_error"] < (70 if own.get("method") == "dropout" else 45)  # chance is 90
+    assert record.provenance["device"] == torch.device(workspace.device).type
+    assert (record.summary["complexity_cost"] > 0) == (own.get("method", "mixture") in ("gaussian", "mixture"))
+
+
+def test_the_plain_step_learns_too_and_has_a_key_of_its_own(workspace, any_data, kernel):
+    here = [Workspace.open("smoke", workspace.out, any_data, "cpu", fused=fused) for fused in (True, False)]
+    fused, plain = (place.records([Mnist(**SMALL)])[0] for place in here)
+    assert (fused.noise, plain.noise) == ("threefry", "torch-cpu")
+    assert plain.arrays["nll"][-1] == pytest.approx(fused.arrays["nll"][-1], rel=0.3)
+
+
+def test_the_kept_weights_are_the_chosen_epochs_and_give_the_recorded_answers(workspace, any_data):
+    settings = Mnist(**SMALL | {"method": "sgd", "lr": 0.1, "schedule": "constant", "epochs": 12})
+    [record] = workspace.records([settings])
+    model, images = settings.network(), mnist.split(any_data, size=600)
+    model.load_state_dict(safetensors.torch.load_file(runner.weights_path(record.key, workspace)))
+    assert (model(images.validation[0]).argmax(1) != images.validation[1]).float().mean() == pytest.approx(
+        record.arrays["val_error"].min()
+    )
+    np.testing.assert_array_equal(model(images.test[0]).argmax(1), record.arrays["best_predicted"])
+    assert record.summary["test_error"] == pytest.approx(
+        100 * record.arrays["test_error"][record.summary["best_epoch"] - 1]
+    )
+    assert record.summary["last_test_error"] == pytest.approx(100 * record.arrays["test_error"][-1])
+
+
+def test_a_search_never_reads_the_test_set_and_trains_the_same(workspace, any_data, monkeypatch):
+    [reported] = workspace.records([Mnist(**SMALL)])
+    whole = training.split
+    monkeypatch.setattr(training, "split", lambda *arguments: whole(*arguments)._replace(test=None))
+    [searched] = workspace.records([Mnist(**SMALL, test=False)])
+    assert not [name for name in [*searched.summary, *searched.arrays] if "test" in name]
+    np.testing.assert_allclose(searched.arrays["nll"], reported.arrays["nll"], rtol=1e-4)
+
+
+def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
+    sgd, dropout, mixture, second = records = workspace.records(
+        [*(Mnist(**SMALL, method=name) for name in ("sgd", "dropout", "mixture")), Mnist(**SMALL, seed=1)]
+    )
+    table = mnist.table1(records, "smoke").data.set_index(["method", "units"])
+    assert table["ours"]["mixture", 24] == pytest.approx(
+        (mixture.summary["test_error"] + second.summary["test_error"]) / 2
+    )
+    assert table["paper"]["dropout", 800] == published.TABLE1["dropout"][800] and np.isnan(
+        table["ours"]["dropout", 800]
+    )
+    pruned = mnist.table2(records, "smoke").data
+    assert pruned[0.0]["mixture", "snr"] == pytest.approx(mixture.summary["last_test_error"])
+    assert pruned[0.0]["dropout", "magnitude"] == pytest.approx(dropout.summary["last_test_error"])
+    assert pruned[0.75]["mixture", "snr"] < pruned[0.75]["mixture", "random"]
+    np.testing.assert_allclose(mnist.figure2(records, "smoke").data["sgd"], 100 * sgd.arrays["test_error"])
+    assert (mnist.figure3(records, "smoke").data.sum() * 0.005).tolist() == pytest.approx([1, 1, 1])
+    assert mnist.figure4(records, "smoke").data["density"].sum() * 0.02 == pytest.approx(1, abs=1e-3)
+    assert mixture.arrays["snr_counts"].sum() == 785 * 24 + 25 * 24 + 25 * 10
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_the_sparse_file_holds_the_whole_network():
+    model = bbb.to_ordinary(bbb.prune(Mnist(units=8).network(), 0.9))
+    stored = outcomes.sparse_tensors(model)
+    for name, value in model.state_dict().items():
+        parts = [stored.get(f"{name}.{part}") for part in ("crow_indices", "col_indices", "values")]
+        found = stored[name] if value.ndim == 1 else torch.sparse_csr_tensor(*parts, value.shape).to_dense()
+        assert torch.equal(found, value)
+
+
+def test_all_methods_start_from_the_same_weights():
+    dropout, mixture = (Mnist(method=name, units=8).network() for name in ("dropout", "mixture"))
+    assert [layer.p for layer in dropout if isinstance(layer, torch.nn.Dropout)] == [0.2, 0.5, 0.5]
+    for weight, posterior in zip(dropout.parameters(), bbb.posteriors(mixture), strict=True):
+        assert torch.equal(weight, posterior.mu)
+    assert mixture[0].weight.prior == bbb.ScaleMixturePrior(0.5, math.exp(-1), math.exp(-6))
+
+
+def test_the_interval_is_two_standard_errors():
+    low, high = statistics.interval(1.4, 10_000)
+    assert (high - low) / 2 == pytest.approx(1.96 * 0.1175, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("changes", "row"),
+    [
+        ({}, "mixture"),
+        ({"kl_scale": 0.1}, "scaled"),
+        ({"neg_log_sigma1": 3}, "scaled"),
+        ({"sampling": "local"}, "local"),
+    ],
+)
+def test_a_departure_from_the_papers_objective_has_a_row_of_its_own(changes, row):
+    assert Mnist(**changes).row == row
+
+
+def test_the_paper_profile_is_the_papers_protocol():
+    runs = mnist.plan("paper")
+    assert {(run.epochs, run.batch_size, run.train_size) for run in runs} == {(600, 128, None)}
+    cells = [(run.row, run.units) for run in runs if run.optimizer == "adam"]
+    assert {(row, units) for row in (*published.TABLE1, "scaled") for units in (400, 800, 1200)} < set(cells)
+    assert cells.count(("mixture", 400)) == cells.count(("dropout", 400)) == 3
+    assert {run.units for run in mnist.widest("paper")} == {1200}
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"method": "bbb"},
+        {"method": "sgd", "pi": 0.5},
+        {"pi": 50},
+        {"epochs": 2.5},
+        {"optimizer": "lion"},
+        {"test": "no"},
+    ]
+    + [
+        {"method": "dropout", "hidden_dropout": 1},
+        {"schedule": "step"},
+        {"init_sigma": 0},
+        {"lr": None},
+        {"method": []},
+    ],
+    ids=str,
+)
+def test_bad_settings_are_named(bad):
+    with pytest.raises(UserError, match=list(bad)[-1]):
+        Mnist(**bad)

@@ -1,0 +1,62 @@
+"""The records that ship with the book: complete, small, from committed code, and chosen as the book says."""
+
+import re
+
+import pytest
+
+from bbb_experiments import bandit, mnist, searches, sweep
+from bbb_experiments.cli import main
+from bbb_experiments.experiment import settings_of
+from bbb_experiments.records import SHIPPED, load_all
+from bbb_experiments.workspace import Workspace
+
+
+def test_they_stay_under_25_megabytes():
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 25e6
+
+
+def test_each_names_a_clean_commit():
+    assert all(re.fullmatch("[0-9a-f]{40}", record.provenance["commit"]) for record in load_all(SHIPPED))
+
+
+def test_every_summary_follows_from_its_raw_outcomes(tmp_path):
+    assert not main(["verify", "--sample", "0", "--out", str(tmp_path)])
+
+
+def winner(records):
+    key = sweep.rank(records)["records"].iloc[0].split()[0]
+    return next(settings_of(record) for record in records if record.key == key)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "row"), [(name, row) for name, rows in mnist.plans.CHOSEN.items() for row in rows]
+)
+def test_each_mnist_recipe_won_its_search(optimizer, row):
+    tries = [
+        r for r in searches.records("mnist-short") if (settings_of(r).row, r.settings["optimizer"]) == (row, optimizer)
+    ]
+    assert winner(tries).replace(seed=0, test=True) == mnist.recipe(row, "quick", optimizer=optimizer)
+
+
+@pytest.mark.parametrize("name", ["thompson", "greedy"])
+def test_each_agent_won_its_search(name):
+    tries = [
+        r
+        for r in searches.records("bandit-short")
+        if r.settings["agent"] == name and r.settings["kl_scale"] in (None, 1)
+    ]
+    assert winner(tries).replace(seed=0) in bandit.plan("quick")
+
+
+@pytest.mark.parametrize(("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit)])
+def test_no_search_uses_a_reported_seed(search, experiment):
+    searched = {record.settings["seed"] for record in searches.records(search)}
+    assert searched.isdisjoint(run.seed for run in experiment.plan("paper"))
+
+
+def test_the_shipped_runs_learned(tmp_path):
+    workspace = Workspace.open("recorded", tmp_path)
+    [mixture] = workspace.records([mnist.recipe("mixture", workspace.scale("mnist"))])
+    assert mixture.summary["test_error"] <= 2.0
+    agents = bandit.summaries(workspace.records(bandit.plan(workspace.scale("bandit"))))
+    assert agents.query("agent == 'thompson'")["late_rate"].mean() < 2.590 / 5  # a fifth of never eating
