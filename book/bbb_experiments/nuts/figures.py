@@ -92,7 +92,7 @@ def spread_figure(records: Sequence[Record], scale: str) -> Figure:
             panel.axvspan(*span, color=style.GREY, alpha=0.12, lw=0)
         panel.set(title=DATA[gap], xlabel="input $x$", yscale="log", xlim=(GRID[0], FAR))
     axes[0].set_ylabel("spread of the output")
-    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=2)
+    figure.legend(lines.values(), lines.keys(), loc="outside upper right", ncols=2)
     return Figure(
         "nuts-spread",
         "Uncertainty about the function",

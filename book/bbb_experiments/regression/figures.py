@@ -25,17 +25,16 @@ def figure5(records: Sequence[Record], scale: str) -> Figure:
     for record, band in bands.items():
         method = record.settings["method"]
         top, bottom = axes[:, METHODS.index(method)]
-        if record.settings["seed"] == first:
+        if shown := record.settings["seed"] == first:
             draw_band(top, record.arrays, band, COLOURS[method])
             top.set_title(NAMES[method])
-        shown = record.settings["seed"] == first
         bottom.plot(GRID, band[2] - band[0], color=COLOURS[method], lw=1.6 if shown else 0.7)
     for bottom in axes[1]:
         bottom.axvspan(0, EDGE, color=style.GREY, alpha=0.12, lw=0)
         bottom.set(xlabel="input $x$", yscale="log")
     axes[0, 0].set_ylabel("target $y$")
     axes[1, 0].set_ylabel("interquartile width")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    axes[0, 0].legend(loc="upper left", fontsize=7, labelspacing=0.3, borderaxespad=0.2)
     return Figure(
         "figure5",
         "Regression on a noisy curve",
@@ -54,7 +53,7 @@ def figure5(records: Sequence[Record], scale: str) -> Figure:
 def every_seed(records: Sequence[Record], scale: str) -> Figure:
     bands = _bands(records)
     seeds = sorted({record.settings["seed"] for record in records})
-    figure, axes = subplots(2, len(seeds), height=3.1, sharex=True, sharey=True, squeeze=False)
+    figure, axes = subplots(2, len(seeds), height=4.0, sharex=True, sharey=True, squeeze=False)
     for record, band in bands.items():
         method, seed = record.settings["method"], record.settings["seed"]
         draw_band(axes[METHODS.index(method), seeds.index(seed)], record.arrays, band, COLOURS[method], crosses=2)
@@ -62,6 +61,7 @@ def every_seed(records: Sequence[Record], scale: str) -> Figure:
         panel.set_title(f"Seed {seed}")
     for panel, method in zip(axes[:, 0], METHODS, strict=True):
         panel.set_ylabel(f"{NAMES[method]}\ntarget $y$")
+    axes[0, 0].set_ylim(-0.6, 2.7)
     figure.supxlabel("input $x$")
     return Figure(
         "regression-seeds",
@@ -128,7 +128,7 @@ def draw_band(panel: Axes, arrays: Arrays, band: np.ndarray, colour: str, crosse
     lower, median, upper = band
     panel.plot(arrays["x"], arrays["y"], "x", color=style.GREY, ms=crosses, mew=0.5, label="training data")
     panel.plot(GRID, curve(GRID), "--", color=style.GREY, lw=0.8, label="noise-free curve")
-    panel.plot(GRID, median, color=colour, lw=1.2, label="median")
+    panel.plot(GRID, median, color=colour, lw=0.9, label="median")
     panel.fill_between(GRID, lower, upper, color=colour, alpha=0.3, lw=0, zorder=2, label="interquartile band")
     panel.set(xlim=(GRID[0], FAR), xticks=(0, 0.5, 1))
 
