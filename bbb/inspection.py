@@ -115,7 +115,8 @@ def _mentions(code: CodeType, this: str | None) -> Iterator[tuple[str, Path | No
             if op.opname == "BINARY_SUBSCR" or (op.opname, op.argrepr) == ("BINARY_OP", "[]"):
                 path, indexed = indexed, None
             elif op.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and path is not None:
-                path, indexed = None, [*path, (True, op.argval)]
+                indexed = [*path, (True, op.argval)]
+                path = None
             elif op.opname == "LOAD_ATTR" and path is not None:
                 path, indexed = [*path, (False, op.argval)], None
             elif "LOAD_FAST" in op.opname or op.opname == "LOAD_DEREF":

@@ -52,11 +52,11 @@ class NativeNetwork:
         if any(below[0] != above[1] for below, above in zip(self.shapes, self.shapes[1:], strict=False)):
             raise ValueError(f"each layer's outputs must be the next one's inputs, got weights of shapes {self.shapes}")
         self.layers = (kernel.Layer * len(layers))()
-        for layer, (outputs, inputs), pair, grad in zip(
-            self.layers, self.shapes, weights, grads or [(None, None)] * len(layers), strict=True
-        ):
-            layer.outputs, layer.inputs = outputs, inputs
-            layer.weight, layer.bias, layer.weight_grad, layer.bias_grad = map(address, (*pair, *grad))
+        for layer, shape, pair in zip(self.layers, self.shapes, weights, strict=True):
+            layer.outputs, layer.inputs = shape
+            layer.weight, layer.bias = map(address, pair)
+        for layer, pair in zip(self.layers, grads or [], strict=False):
+            layer.weight_grad, layer.bias_grad = map(address, pair)
         self.capacity = 0
 
     def begin(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim import Adam, Optimizer
 
 from bbb.posterior import GaussianPosterior
@@ -61,12 +61,12 @@ class Mixture(NamedTuple):
 class Slot:
     """A posterior or an ordinary weight, with a row for each draw: its weights and their gradient."""
 
-    source: GaussianPosterior | nn.Parameter
+    source: GaussianPosterior | Tensor
     w: Tensor
     grad: Tensor
 
     @staticmethod
-    def of(source: GaussianPosterior | nn.Parameter, samples: int) -> "Slot":
+    def of(source: GaussianPosterior | Tensor, samples: int) -> "Slot":
         if isinstance(source, GaussianPosterior):
             return Slot(source, *(source.mu.new_zeros(samples, *source.mu.shape) for _ in range(2)))
         return Slot(source, source.detach()[None], torch.zeros_like(source)[None])

@@ -40,7 +40,7 @@ class FusedStep(PlainStep):
             if layers:
 
                 def pairs(name: str) -> list[Pair]:
-                    rows = {source: getattr(slot, name) for source, slot in slots.items()}
+                    rows: dict[object, Tensor] = {source: getattr(slot, name) for source, slot in slots.items()}
                     return [(rows[linear.weight], rows.get(linear.bias)) for _, linear in layers]
 
                 self.network = NativeNetwork(library, layers, pairs("w"), pairs("grad"))

@@ -99,7 +99,7 @@ class Settings:
         known = [setting.name for setting in dataclasses.fields(cls)]
         if unknown := sorted(set(values) - set(known)):
             raise UserError(f"{cls.experiment} has no setting {unknown[0]!r}; its settings are {', '.join(known)}")
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+        return cls(**values | {name: tuple(value) for name, value in values.items() if isinstance(value, list)})
 
 
 def settings_class(experiment: str) -> type[Settings]:

@@ -17,7 +17,7 @@ README = (ROOT / "README.md").read_text(encoding="utf-8")
 def test_the_example_learns():
     [example], printed = re.findall(r"```python\n(.*?)```", README, re.DOTALL), []
     with bbb.seeded(0):
-        exec(example, names := {"print": printed.append})
+        exec(example, names := {"print": printed.append})  # noqa: S102
         x = names["x"]
         classes = bbb.predict(names["classifier"], names["categorical"], x).mode
         values = bbb.predict(names["regressor"], names["gaussian"], x).mean[:, 0]

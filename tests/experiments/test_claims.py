@@ -110,7 +110,7 @@ CASES = [
     ("table2", pruning(1.24, 1.24, 1.40, 1.40), NOT_REPRODUCED),
     ("table2", pruning(1.56, 1.56, 1.56, 1.56), NOT_REPRODUCED),
     ("figure5", bands(mixture=[2] * 5, ordinary=[1] * 5), REPRODUCED),
-    ("figure5", bands(mixture=[2] * 5, ordinary=[3] * 5), PARTLY),
+    ("figure5", bands(mixture=[2] * 5, ordinary=[1, 1, 1, 1, 3]), PARTLY),
     ("figure5", bands(mixture=[9, 9, 9, 9, 1.9], ordinary=[1] * 5), NOT_REPRODUCED),
     ("figure6", regrets(2000, 3000, 4000, 13000), REPRODUCED),
     ("figure6", regrets(2000, 14000, 4000, 13000), PARTLY),

@@ -34,7 +34,7 @@ class Calibration(Settings):
     experiment = "calibration"
     algorithm = 1000 * Mnist.algorithm + 1  # a change to the training changes these numbers too
     dataset = ("mnist", "fashion-mnist")
-    tolerance = Mnist.tolerance
+    looser = Mnist.looser
 
     bayesian: Mnist
     dropout: Mnist

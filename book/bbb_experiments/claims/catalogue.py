@@ -116,7 +116,7 @@ CLAIMS = (
         "Uncertainty grows away from the data",
         "as drawn in its Figure 5",
         "on all five seeds the interquartile band, noise included, is at x = 1.2 at least twice its mean width on the data",
-        "the same is not true of an ordinary network that predicts its own variance",
+        "on no seed is that true of an ordinary network which predicts its own variance",
         lambda: regression.plan("paper"),
         rules.figure5,
     ),

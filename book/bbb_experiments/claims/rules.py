@@ -118,7 +118,7 @@ def figure5(records: Records) -> Finding:
         for method in ("mixture", "ordinary")
     )
     ours = f"the band grows {listed(bayesian, '.1f')} times; the ordinary network's, {listed(ordinary, '.1f')}"
-    return Finding(np.all(bayesian >= 2), not np.all(ordinary >= 2), ours)
+    return Finding(np.all(bayesian >= 2), np.all(ordinary < 2), ours)
 
 
 def figure6(records: Records) -> Finding:
