@@ -65,7 +65,9 @@ def _expand(experiment: str, fixed: Values, grids: list[Values]) -> list[Setting
         axes = {name: values if isinstance(values, list | tuple) else [values] for name, values in grid.items()}
         if empty := [name for name, values in axes.items() if not values]:
             raise UserError(f"{empty[0]} needs at least one value, got []")
-        runs += [_settings(kind, fixed | dict(zip(axes, point))) for point in itertools.product(*axes.values())]
+        runs += [
+            _settings(kind, fixed | dict(zip(axes, point, strict=True))) for point in itertools.product(*axes.values())
+        ]
     return list(dict.fromkeys(runs))
 
 
