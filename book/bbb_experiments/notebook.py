@@ -106,7 +106,7 @@ def open_chapter(
 
 def _banner(profile: str) -> str:
     text = _PROFILES[profile]
-    short = [experiment for experiment, scale in SHIPPED_SCALE.items() if scale != "paper"]
+    short = [experiment.replace("mnist", "MNIST") for experiment, scale in SHIPPED_SCALE.items() if scale != "paper"]
     if profile == "recorded":
         warning = f"Some of those ({', '.join(short)}) are <code>quick</code> runs, much shorter than the paper's."
         text += " " + varying(warning if short else "")

@@ -13,17 +13,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import matplotlib as mpl
 import matplotlib.figure
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.transforms import Bbox
 
 from bbb_experiments.presentation import style
-from bbb_experiments.presentation.markup import to_latex
+from bbb_experiments.presentation.markup import to_latex, to_plain
+from bbb_experiments.storage import write_atomically
 
 if TYPE_CHECKING:
     from bbb_experiments.records import Record
 
 _STAMP_HEIGHT = 0.14  # inches below a figure, for the line that names the profile
 _NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_LATEX_LINE = 75  # characters that fit across a page in a small font
+_LATEX_LINE, _LATEX_GAP = 80, 2  # characters of a small font that fit across a page, and between two columns
 _NUMBER = re.compile(r"[*\s<>≤≥≈~+−-]*\d[\d\s.,±%×*/()\[\]+−–e-]*(to [\d.,%+−)\]-]+)?[km]?|[–—-]?")
 
 
@@ -72,9 +74,8 @@ class Exhibit(ABC):
     def export(self, folder: str | Path, profile: str) -> list[Path]:
         """Write it into ``folder`` in every format, and return the paths. The same exhibit gives the same bytes."""
         contents = {Path(folder, f"{self.name}.{suffix}"): data for suffix, data in self._files(profile).items()}
-        Path(folder).mkdir(parents=True, exist_ok=True)
         for path, data in contents.items():
-            path.write_bytes(data)
+            write_atomically(path, data)
         return list(contents)
 
     @abstractmethod
@@ -109,6 +110,8 @@ class Figure(Exhibit):
         """The drawing as a ``pdf``, ``svg`` or ``png`` file, with the profile named beneath it."""
         figure, file = self.figure, io.BytesIO()
         width, height = figure.get_size_inches()
+        for artist in figure.findobj(Artist.get_rasterized):
+            artist.set_rasterized(False)  # as a colour bar is by default
         with mpl.rc_context(style.RC):
             # Lay it out once: each further pass of the layout engine would move the axes a little.
             figure.draw_without_rendering()
@@ -162,9 +165,10 @@ class Table(Exhibit):
         """A ``table`` environment, which the including document numbers."""
         header, *body = (" & ".join(map(to_latex, row)) + r" \\" for row in [self.cells.columns, *self.cells.values])
         lines = [
-            r"% Needs \usepackage{array, booktabs}.",
+            r"% Needs \usepackage{amsmath, amssymb, array}, and looks best with booktabs.",
             r"\begin{table}",
-            r"\centering\small",
+            "".join(rf"\providecommand{{\{place}rule}}{{\hline}}" for place in ("top", "mid", "bottom")),
+            r"\centering\small\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{to_latex(f'{self.title}. {self.caption} (bbb, {self.origin(profile)}.)')}}}",
             rf"\label{{tab:bbb-{self.name}}}",
             rf"\begin{{tabular}}{{{self._latex_columns()}}}",
@@ -175,11 +179,15 @@ class Table(Exhibit):
         return "\n".join(lines) + "\n"
 
     def _latex_columns(self) -> str:
-        """Natural widths if they fit the page, and otherwise wrapped columns that share it."""
-        columns = [[name, *cells] for name, cells in self.cells.items()]
-        if sum(max(map(len, column)) + 2 for column in columns) <= _LATEX_LINE:
+        """Natural widths if they fit the page. Otherwise each column gets its longest word, and a share of the rest."""
+        columns = [[to_plain(text) for text in [name, *cells]] for name, cells in self.cells.items()]
+        if sum(max(map(len, column)) + _LATEX_GAP for column in columns) <= _LATEX_LINE:
             return "".join(side[0] for side in self.alignments)
-        needs = [min(40, max([8, *map(len, column[1:])])) + 3 for column in columns]
+        least = [max(map(len, " ".join(column).split()), default=0) + _LATEX_GAP for column in columns]
+        wishes = [min(40, max(map(len, column[1:]), default=0)) + _LATEX_GAP for column in columns]
+        extras = [max(1, wish - need) for wish, need in zip(wishes, least, strict=True)]
+        spare = max(0, _LATEX_LINE - sum(least)) / sum(extras)
+        needs = [need + spare * extra for need, extra in zip(least, extras, strict=True)]
         ragged = {"left": r"\raggedright", "right": r"\raggedleft"}
         return "".join(
             rf">{{{ragged[side]}\arraybackslash}}p{{\dimexpr{0.99 * need / sum(needs):.3f}\linewidth-2\tabcolsep}}"

@@ -1,5 +1,6 @@
 """Captions and table cells are written once, in inline Markdown with ``$maths$``, and converted here."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 from typing import Any
@@ -35,6 +36,16 @@ def to_html(markdown: str) -> str:
 def to_latex(markdown: str) -> str:
     """LaTeX in plain ASCII. Of a link, only the text is kept."""
     return "".join(_latex(token) for line in _PARSER.parseInline(markdown) for token in line.children or [])
+
+
+def to_plain(markdown: str) -> str:
+    """Roughly the characters that a reader sees, for judging a width."""
+    tokens = (token for line in _PARSER.parseInline(markdown) for token in line.children or [])
+    return "".join(_plain_maths(t.content) if t.type == "math_inline" else t.content for t in tokens)
+
+
+def _plain_maths(tex: str) -> str:
+    return re.sub(r"[{}_^ ]", "", re.sub(r"\\[a-zA-Z]+", "x", tex))
 
 
 def _latex(token: Token) -> str:

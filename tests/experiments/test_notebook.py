@@ -1,0 +1,75 @@
+"""The helper that every chapter opens. tests/book runs it in real kernels."""
+
+from types import SimpleNamespace
+
+import matplotlib as mpl
+import pandas as pd
+import pytest
+import torch
+
+from bbb_experiments import notebook
+from bbb_experiments.notebook import ParameterError, open_chapter
+from bbb_experiments.presentation import Table
+from bbb_experiments.presentation.page import varying
+from bbb_experiments.workspace import PROFILES
+
+
+@pytest.fixture(autouse=True)
+def shown(monkeypatch, tmp_path):
+    """What has been displayed."""
+    outputs = []
+    monkeypatch.setattr(notebook, "display", lambda data, raw: outputs.append(data))
+    monkeypatch.chdir(tmp_path)
+    for name in ("BBB_PROFILE", "BBB_OUT", "BBB_DEVICE"):
+        monkeypatch.delenv(name, raising=False)
+    with mpl.rc_context():
+        yield outputs
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_page_says_which_profile_made_it(profile, shown):
+    assert open_chapter(profile).profile == profile
+    assert f"Profile: <code>{profile}</code>" in shown[0]["text/html"]
+
+
+@pytest.mark.parametrize(("scale", "warned"), [("quick", True), ("paper", False)])
+def test_the_page_says_if_shipped_runs_are_short(scale, warned, shown, monkeypatch):
+    monkeypatch.setattr(notebook, "SHIPPED_SCALE", {"bandit": scale})
+    open_chapter()
+    assert ("much shorter than the paper's" in shown[0]["text/html"]) == warned
+
+
+def test_a_parameter_overrides_the_environment(monkeypatch):
+    monkeypatch.setenv("BBB_PROFILE", "smoke")
+    assert (open_chapter().profile, open_chapter("quick").profile) == ("smoke", "quick")
+
+
+@pytest.mark.parametrize(("name", "value"), [("profile", "fast"), ("device", 0), ("device", "gpu"), ("out", True)])
+def test_a_bad_parameter_is_named_with_its_value(name, value):
+    with pytest.raises(ParameterError, match=f"{name} must be .* got {value!r}"):
+        open_chapter(**{name: value})
+
+
+def test_show_exports_and_links_relative_to_the_notebook(shown, tmp_path):
+    table = Table("small", "A table", "Caption.", pd.DataFrame({"x": [1.5]}))
+    book = open_chapter(out="my results")
+    book.show(table)
+    book.show(table, varies=True)
+    fixed, marked = (output["text/html"] for output in shown[1:])
+    assert 'href="my%20results/small.tex"' in fixed and (tmp_path / "my results" / "small.tex").is_file()
+    assert fixed.index("1.5</td>") < fixed.index("<!-- varies -->") and marked.startswith("<!-- varies -->")
+
+
+def test_say_removes_the_indentation(shown):
+    open_chapter().say("\n    One\n    two\n    ", varies=True)
+    assert shown[-1]["text/markdown"].split() == varying("One two").split()
+    assert "One\ntwo" in shown[-1]["text/markdown"]
+
+
+def test_training_on_another_device_is_caught():
+    book, from_a_gpu = open_chapter("smoke"), SimpleNamespace(provenance={"device": "cuda"})
+    book.assert_on_device(torch.zeros(1), torch.nn.Linear(1, 1), SimpleNamespace(provenance={"device": "cpu"}))
+    for elsewhere in (torch.zeros(1, device="meta"), torch.nn.Linear(1, 1, device="meta"), from_a_gpu):
+        with pytest.raises(AssertionError, match="not on cpu"):
+            book.assert_on_device(elsewhere)
+    open_chapter("recorded").assert_on_device(from_a_gpu)

@@ -1,0 +1,123 @@
+"""Exhibits: their exports, their HTML and their credits."""
+
+import os
+import subprocess
+import sys
+from importlib.metadata import version
+from types import SimpleNamespace
+
+import pandas as pd
+import pybtex.database
+import pytest
+from bs4 import BeautifulSoup
+
+from bbb_experiments.errors import UserError
+from bbb_experiments.presentation import Figure, Table, credit, subplots
+from bbb_experiments.presentation.markup import to_html, to_latex
+from bbb_experiments.presentation.page import exhibit_html
+
+
+def a_figure(**options):
+    figure, axes = subplots()
+    figure.colorbar(axes.pcolormesh([[0, 1], [2, 3]]), label=r"$\sigma$ (ε)")
+    axes.plot([0, 2], [0, 2], "o-")
+    data = pd.DataFrame({"x": [0.1 + 0.2, 2]})
+    return Figure("figure2", "Error & time", "Of $w_i$.", 'A "line"', figure, data, **options)
+
+
+def a_table():
+    index = pd.Index(["**A** & b_c", "[1] 5% ε | <i>"], name="Method")
+    frame = pd.DataFrame({"Error (%)": ["1.3 ± 0.1", "−2"], r"$\sigma$": [0.123456, float("nan")]}, index=index)
+    return Table("small", "A table", "At most 5% of $w_i$.", frame, scale="quick")
+
+
+def a_record(seed):
+    provenance = {"commit": "abc", "hardware": "A chip", "device": "cpu", "threads": 1, "duration": 90}
+    return SimpleNamespace(key=f"mnist-{seed}", settings={"seed": seed}, provenance=provenance)
+
+
+def export_both(folder):
+    return {
+        path.name: path.read_bytes() for each in (a_figure(), a_table()) for path in each.export(folder, "recorded")
+    }
+
+
+def test_another_process_on_another_day_exports_the_same_bytes(tmp_path):
+    environment = os.environ | {"PYTHONHASHSEED": "1", "SOURCE_DATE_EPOCH": "86400"}
+    subprocess.run([sys.executable, __file__, tmp_path / "there"], env=environment, check=True)
+    here = export_both(tmp_path / "here")
+    assert sorted(here) == [
+        *(f"figure2.{s}" for s in ("csv", "pdf", "png", "svg")),
+        "small.csv",
+        "small.md",
+        "small.tex",
+    ]
+    assert [name for name, content in here.items() if (tmp_path / "there" / name).read_bytes() != content] == []
+
+
+def test_rendering_leaves_a_figure_as_it_was_and_keeps_its_colour_bar_vector():
+    figure = a_figure()
+    first = figure.render("svg", "smoke")
+    figure.render("png", "smoke", dpi=50)
+    assert figure.render("svg", "smoke") == first
+    assert b"<image" not in first and first.count(b"bbb, profile smoke") == 1
+
+
+def test_the_csv_holds_the_numbers_in_full_and_names_the_profile(tmp_path):
+    table = a_table()
+    table.data = pd.DataFrame({"x": [0.1 + 0.2]})
+    table.export(tmp_path, "recorded")
+    assert (tmp_path / "small.csv").read_text() == "x,profile,scale\n0.30000000000000004,recorded,quick\n"
+
+
+def test_cells_are_formatted_aligned_and_escaped():
+    table = a_table()
+    assert table.cells[r"$\sigma$"].tolist() == ["0.1235", ""]
+    assert table.alignments == ["left", "right", "right"]
+    assert r"5% ε \| <i>" in table.markdown("smoke")
+    latex = table.latex("smoke")
+    assert latex.isascii() and r"\textbf{A} \& b\_c &" in latex and "\n{[}1] 5\\%" in latex
+
+
+def test_maths_passes_through_both_conversions():
+    assert to_html("*a* < $b_1 < c_1$") == r'<em>a</em> &lt; <span class="math">\(b_1 &lt; c_1\)</span>'
+    assert to_latex("*a* [link](x.md) $b_1$ `c_1`") == r"\emph{a} link $b_1$ \texttt{c\_1}"
+
+
+def test_the_html_has_the_anchor_alt_text_downloads_and_credit():
+    exhibit = a_figure(records=[a_record(0)], scale="quick")
+    page = BeautifulSoup(exhibit_html(exhibit, "recorded", "cpu", {"pdf": "out/figure2.pdf"}), "html.parser")
+    assert (page.figure["id"], page.img["alt"]) == ("figure2", 'A "line"')
+    assert page.select_one("a[download]")["href"] == "out/figure2.pdf"
+    assert "Figure 2: Error & time" in page.figcaption.text and "runs at quick scale" in page.figcaption.text
+    sentence, bibtex = (block.text for block in page.select("pre"))
+    assert all(part in sentence for part in ("Figure 2", version("bbb"), "Blundell"))
+    entries = pybtex.database.parse_string(bibtex, "bibtex").entries
+    assert list(entries) == ["bbb-figure2", "blundell2015weight"]
+    assert entries["bbb-figure2"].fields["title"] == r"{Figure 2: Error \& time}"
+
+
+def test_provenance_comes_from_the_records():
+    assert credit.provenance(a_figure(records=[a_record(1), a_record(0)]), "quick", "cpu") == {
+        "Made under": "profile quick",
+        "Seeds": "0, 1",
+        "Commit": "abc",
+        "Hardware": "A chip, cpu, threads: 1",
+        "Duration": "3 min in all",
+        "Records": "mnist-1, mnist-0",
+    }
+
+
+def test_a_name_must_suit_a_file_and_an_address():
+    with pytest.raises(ValueError, match=r"name must be .* got '\.\./Table 1'"):
+        Table("../Table 1", "Title", "Caption.", pd.DataFrame())
+
+
+def test_an_export_that_cannot_be_written_names_the_file(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(UserError, match=r"cannot write .*small\.csv"):
+        a_table().export(tmp_path / "file", "smoke")
+
+
+if __name__ == "__main__":
+    export_both(sys.argv[1])
