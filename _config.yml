@@ -22,25 +22,31 @@ parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
 
 html:
+  favicon: _static/favicon.svg
   extra_footer: >-
-    Code and text are under the MIT licence. MNIST is by LeCun, Cortes and Burges. The Mushroom data were given to the
-    UCI repository by Jeff Schlimmer, from the Audubon Society's field guide.
+    Code and text are under the MIT licence. MNIST is by LeCun, Cortes and Burges, and Fashion-MNIST by Xiao, Rasul and
+    Vollgraf. The Mushroom data were given to the UCI repository by Jeff Schlimmer, from the Audubon Society's field guide.
 
 bibtex_bibfiles: [references.bib]
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode]
   local_extensions:
     exhibits: book/_ext
     offline_mathjax: book/_ext
     repository_buttons: book/_ext
   recursive_update: true
   config:
+    # In full, to leave out sphinx_thebe, which Jupyter Book would add: it puts a script error on every page.
+    extensions: [
+      jupyter_book, myst_nb, sphinx_book_theme, sphinx_comments, sphinx_copybutton, sphinx_design, sphinx_external_toc,
+      sphinx_multitoc_numbering, sphinx_togglebutton, sphinxcontrib.bibtex,
+      sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode,
+      exhibits, offline_mathjax, repository_buttons,
+    ]
     language: en_GB
-    autodoc_default_options: { members: true }
+    autodoc_default_options: { members: true, exclude-members: ordinary }
     autodoc_inherit_docstrings: false
     autodoc_member_order: bysource
-    autodoc_preserve_defaults: true
     napoleon_use_ivar: true
     python_maximum_signature_line_length: 88
     bibtex_default_style: plain
@@ -48,10 +54,12 @@ sphinx:
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     nb_merge_streams: true
+    nb_output_stderr: remove  # remarks on the machine, such as that one chapter waited for another's run
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     # The build is offline, so names from other packages have nothing to link to. Those like bbb.fit must resolve.
     nitpick_ignore_regex: [["py:.*", '(?!bbb\.\w+$).*']]
+    html_context: { default_mode: auto }
     html_theme_options:
       navbar_persistent: []
       use_fullscreen_button: false

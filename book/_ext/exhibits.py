@@ -7,10 +7,12 @@ import re
 import shutil
 from html import unescape
 from pathlib import Path
+from typing import cast
 from urllib.parse import unquote
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.domains.std import StandardDomain
 from sphinx.util import logging
 
 logger = logging.getLogger(__name__)
@@ -30,7 +32,7 @@ def publish_exhibits(app: Sphinx, doctree: nodes.document) -> None:
 
 
 def register_anchor(app: Sphinx, anchor: str, heading: str) -> None:
-    page, labels = app.env.docname, app.env.get_domain("std")
+    page, labels = app.env.docname, cast(StandardDomain, app.env.get_domain("std"))
     app.env.metadata[page].setdefault("myst_slugs", {})[anchor] = (0, anchor, heading)
     if page == app.config.root_doc and anchor in labels.labels:
         return  # the front page may repeat a chapter's exhibit

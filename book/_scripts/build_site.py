@@ -7,17 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import yaml
-from chapters import BOOK, CONFIG, execute
+from chapters import BOOK, CONFIG, execute_all, listed_pages, notebooks_among, require_files
+
+from bbb_experiments.errors import UserError
 
 BIBLIOGRAPHY = BOOK / "bibliography.md"
-
-
-def listed_pages() -> list[Path]:
-    """The source of each page in the table of contents."""
-    toc = yaml.safe_load((BOOK / "_toc.yml").read_text(encoding="utf-8"))
-    return [BOOK / toc["root"], *(BOOK / chapter["file"] for part in toc["parts"] for chapter in part["chapters"])]
 
 
 def stage(pages: list[Path], source: Path, config: Path) -> None:
@@ -25,10 +20,8 @@ def stage(pages: list[Path], source: Path, config: Path) -> None:
     shutil.copytree(BOOK / "_static", source / "_static")
     shutil.copy(BOOK / "references.bib", source)
     for page in pages:
-        if page.suffix == ".ipynb":
-            nbformat.write(execute(page, source, config), source / page.name)
-        else:
-            shutil.copy(page, source)
+        shutil.copy(page, source)
+    execute_all({page: source / page.name for page in notebooks_among(pages)}, source, config)
 
 
 def build(only: list[Path], output: Path, config: Path) -> int:
@@ -40,8 +33,7 @@ def build(only: list[Path], output: Path, config: Path) -> int:
             os.environ[name] = str(Path(os.environ[name]).expanduser().resolve())
 
     pages = list(dict.fromkeys([*(page.resolve() for page in only), BIBLIOGRAPHY])) if only else listed_pages()
-    if missing := [page.name for page in pages if not page.is_file()]:
-        sys.exit(f"error: no such page: {', '.join(missing)}")
+    require_files(pages)
     shutil.rmtree(source, ignore_errors=True)
     stage(pages, source, config)
     if only:
@@ -52,8 +44,8 @@ def build(only: list[Path], output: Path, config: Path) -> int:
 
     for stale in ("html", ".doctrees", "jupyter_execute"):
         shutil.rmtree(output / "_build" / stale, ignore_errors=True)
-    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", source]
-    command += ["--config", config.resolve(), "--path-output", output, "--nitpick", "--quiet"]
+    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", str(source)]
+    command += ["--config", str(config), "--path-output", str(output), "--nitpick", "--quiet"]
     # A preview cannot resolve its links to the pages left out, so there a warning is only a warning.
     status = subprocess.call(command if only else [*command, "--warningiserror", "--keep-going"])
     if status == 0:
@@ -67,4 +59,7 @@ if __name__ == "__main__":
     parser.add_argument("--output", type=Path, default=BOOK.parent, help="the site goes to OUTPUT/_build/html")
     parser.add_argument("--config", type=Path, default=CONFIG)
     arguments = parser.parse_args()
-    sys.exit(build(arguments.pages, arguments.output.resolve(), arguments.config))
+    try:
+        sys.exit(build(arguments.pages, arguments.output.resolve(), arguments.config.resolve()))
+    except UserError as error:
+        sys.exit(f"error: {error}")

@@ -5,13 +5,19 @@ import os
 import sys
 import tempfile
 import time
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextlib import chdir
 from pathlib import Path
 
 import nbformat
 import papermill
 import yaml
+from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from traitlets.config import Config
+
+from bbb_experiments.errors import UserError
+from bbb_experiments.workspace import Workspace
 
 BOOK = Path(__file__).resolve().parents[1]
 CONFIG = BOOK.parent / "_config.yml"
@@ -30,6 +36,16 @@ if not (find_spec("bbb") and find_spec("bbb_experiments")):
     subprocess.check_call([sys.executable, "-m", "pip", "install", f"bbb[experiments,nuts] @ git+{{repository}}"])"""
 
 
+def listed_pages() -> list[Path]:
+    """The source of each page in the table of contents."""
+    toc = yaml.safe_load((BOOK / "_toc.yml").read_text(encoding="utf-8"))
+    return [BOOK / toc["root"], *(BOOK / chapter["file"] for part in toc["parts"] for chapter in part["chapters"])]
+
+
+def notebooks_among(pages: list[Path]) -> list[Path]:
+    return [page for page in pages if page.suffix == ".ipynb"]
+
+
 def install_cell(config: Path = CONFIG) -> str:
     """The first code cell of every notebook, which knows the repository's address if the book does."""
     repository = yaml.safe_load(config.read_text(encoding="utf-8"))["repository"]
@@ -38,14 +54,49 @@ def install_cell(config: Path = CONFIG) -> str:
     )
 
 
-def execute(source: Path, folder: Path, config: Path = CONFIG) -> NotebookNode:
-    """Run a copy of a notebook in ``folder``, under this process's ``BBB_*`` variables, and return the copy."""
+def share_cores(profile: str, cores: int, jobs: int) -> tuple[int, dict[str, str]]:
+    """How many notebooks to execute at once, and their environment, so that ``jobs`` processes share the cores.
+
+    The long profiles spend their time in runs that several chapters need. A second chapter would only wait for the
+    first, so there the runs go side by side instead.
+    """
+    if profile in ("quick", "paper"):
+        return 1, {"BBB_JOBS": str(jobs)}
+    return jobs, {"BBB_JOBS": "1", "OMP_NUM_THREADS": str(max(1, cores // jobs))}
+
+
+def usable_cores() -> int:
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return max(1, int(threads))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def execute_all(copies: dict[Path, Path], folder: Path, config: Path = CONFIG) -> None:
+    """Execute each notebook in ``folder``, and write it to the path that it maps to. The first failure ends it."""
+    cores = usable_cores()
+    os.environ["BBB_JOBS"] = os.environ.get("BBB_JOBS") or str(min(2, cores, len(copies) or 1))
+    with chdir(folder):
+        workspace = Workspace.open()
+    at_once, environment = share_cores(workspace.profile, cores, workspace.jobs)
+    os.environ.update(environment)
+    waiting = list(copies.items())[::-1]
+    running: set[Future[None]] = set()
+    with ProcessPoolExecutor(at_once) as pool:  # not threads, because papermill changes the working directory
+        while waiting or running:
+            while waiting and len(running) < at_once:
+                running.add(pool.submit(execute, *waiting.pop(), folder, config))
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in finished:
+                future.result()
+
+
+def execute(source: Path, target: Path, folder: Path, config: Path) -> None:
     notebook = nbformat.read(source, as_version=4)
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in notebook.cells:
         if "install" in cell.metadata.get("tags", []):
             cell.source = install_cell(config)
-    print(f"Executing {source.name}", end=" ", flush=True)
+    print(f"Executing {source.name}", flush=True)
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         nbformat.write(notebook, copy := Path(scratch, source.name))
@@ -56,10 +107,12 @@ def execute(source: Path, folder: Path, config: Path = CONFIG) -> NotebookNode:
                 copy, None, kernel_name="python3", cwd=folder, progress_bar=False, config=Config(KernelManager=sockets)
             )
         except papermill.PapermillExecutionError as error:
-            details = error.evalue if error.ename == "ParameterError" else error
-            sys.exit(f"\n{source.name} failed: {details}")
-    print(f"({time.monotonic() - start:.0f} s)")
-    return without_traces(executed)
+            for_the_user = error.ename in ("ParameterError", "UserError", "DataError", "RecordError")
+            raise UserError(f"{source.name} failed: {error.evalue if for_the_user else error}") from None
+        except DeadKernelError:
+            raise UserError(f"{source.name} failed: its kernel died, perhaps for lack of memory") from None
+    nbformat.write(without_traces(executed), target)
+    print(f"Finished {source.name} in {time.monotonic() - start:.0f} s", flush=True)
 
 
 def without_traces(notebook: NotebookNode) -> NotebookNode:
@@ -69,20 +122,32 @@ def without_traces(notebook: NotebookNode) -> NotebookNode:
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         cell.metadata = {key: value for key, value in cell.metadata.items() if key in ("tags", "mystnb") and value}
+        if "parameters" in cell.metadata.get("tags", []):
+            cell.metadata["mystnb"] = {
+                f"code_prompt_{verb}": f"{verb.title()} the parameters" for verb in ("show", "hide")
+            }
     return notebook
 
 
-def refresh(path: Path) -> None:
-    """Replace a notebook's outputs by those of a fresh run in an empty folder."""
+def require_files(pages: list[Path]) -> None:
+    if missing := [page.name for page in pages if not page.is_file()]:
+        raise UserError(f"no such page: {', '.join(missing)}")
+
+
+def refresh(paths: list[Path]) -> None:
+    """Replace the notebooks' outputs by those of a fresh run under the recorded profile, in an empty folder."""
+    require_files(paths)
+    os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu")
+    for name in ("BBB_OUT", "BBB_DATA"):
+        os.environ.pop(name, None)
     with tempfile.TemporaryDirectory() as folder:
-        nbformat.write(execute(path, Path(folder)), path)
+        execute_all({path.resolve(): path.resolve() for path in paths}, Path(folder))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Refresh the notebooks' outputs, under the recorded profile.")
-    parser.add_argument("notebooks", nargs="*", type=Path, default=sorted(BOOK.glob("*.ipynb")))
-    os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu")
-    for name in ("BBB_OUT", "BBB_DATA"):
-        os.environ.pop(name, None)
-    for path in parser.parse_args().notebooks:
-        refresh(path)
+    parser.add_argument("notebooks", nargs="*", type=Path, default=notebooks_among(listed_pages()))
+    try:
+        refresh(parser.parse_args().notebooks)
+    except UserError as error:
+        sys.exit(f"error: {error}")
