@@ -1,11 +1,12 @@
 # make book [PROFILE=quick]   execute the notebooks and render _build/html
 # make test                   every test; those of the site run if it has been built
-# make test-gpu               the same on CUDA; it fails without a GPU
+# make test-gpu               the same on CUDA, with the notebooks in smoke; it fails without a GPU
 # make lint                   ruff and mypy
 # make notebooks              refresh the outputs that are committed with the notebooks
 # make pins                   choose the versions in requirements.txt again (needs uv)
 #
 # The first run installs the pinned packages into .venv. To use an environment of your own: make book PYTHON=python
+# A build does two things at a time, notebooks or long runs. On a larger machine: BBB_JOBS=8 make book
 
 BASE_PYTHON ?= python3
 PROFILE ?= $(or $(BBB_PROFILE),recorded)
@@ -16,16 +17,19 @@ INSTALLED := .venv/installed
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 endif
 
+# A worker for each core, each with one thread. A file's tests stay together, so that they share their runs.
+PYTEST = OMP_NUM_THREADS=1 $(PYTHON) -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
 .PHONY: book test test-gpu lint notebooks pins
 
 book: $(INSTALLED)
 	BBB_PROFILE="$(PROFILE)" $(PYTHON) book/_scripts/build_site.py
 
 test: $(INSTALLED)
-	$(PYTHON) -m pytest
+	$(PYTEST)
 
 test-gpu: $(INSTALLED)
-	BBB_DEVICE=cuda $(PYTHON) -m pytest
+	BBB_DEVICE=cuda $(PYTEST)
 
 lint: $(INSTALLED)
 	$(PYTHON) -m ruff check

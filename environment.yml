@@ -6,7 +6,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11,<3.13
+  - python=3.11  # Binder understands only this form, and would start from 3.10 otherwise
   - pytorch>=2.11
   - torchvision
   - matplotlib-base>=3.9

@@ -26,6 +26,8 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install --yes --no-install-recommends texlive-latex-base dataset-fashion-mnist
+      - name: Install actionlint
+        run: GOBIN="$HOME/.local/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
       - run: make lint
       - run: make book
       - run: make test

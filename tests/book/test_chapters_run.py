@@ -1,0 +1,42 @@
+"""Every chapter, executed. On a GPU the outputs differ from the committed ones, so the cells' assertions hold them."""
+
+import pytest
+from book_tools import assert_succeeded, code_cells, every_chapter, nbval, papermill
+
+from bbb_experiments.data import locate
+from bbb_experiments.data.environment import switch
+
+
+@pytest.fixture(scope="module")
+def data_variables(request, any_data):
+    """The variables that give a chapter all three data sets: the real ones, or else generated ones."""
+    if switch("BBB_REQUIRE_DATA"):
+        request.getfixturevalue("real_fashion")
+    if locate("fashion-mnist", any_data):
+        return {"BBB_DATA": any_data}
+    return {"BBB_DATA": request.getfixturevalue("generated_data"), "BBB_ALLOW_OTHER_DATA": 1}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """Each tool has one output folder for all the chapters, so that it trains each run once."""
+    return tmp_path_factory.mktemp("chapters")
+
+
+@every_chapter
+def test_papermill_runs_it_in_smoke_from_another_folder(chapter, data_variables, device, out, tmp_path):
+    parameters = {"profile": "smoke", "device": device, "out": out / "papermill"}
+    assert_succeeded(papermill(chapter, tmp_path, parameters, **data_variables))
+    outputs = [output for cell in code_cells(tmp_path / "executed.ipynb") for output in cell.outputs]
+    assert "Profile: smoke" in [output.get("data", {}).get("text/plain") for output in outputs]
+    assert [path.name for path in tmp_path.iterdir()] == ["executed.ipynb"], "it wrote outside its output folder"
+
+
+@every_chapter
+def test_nbval_passes_it(chapter, data_variables, device, out):
+    """On the CPU: strictly, under ``recorded``, with no data. On a GPU: under ``smoke``."""
+    if device.type == "cpu":
+        variables = {"BBB_PROFILE": "recorded", "BBB_CACHE": out / "empty-cache", "BBB_ALLOW_OTHER_DATA": 0}
+    else:
+        variables = {"BBB_PROFILE": "smoke", **data_variables}
+    assert_succeeded(nbval(chapter, strict=device.type == "cpu", BBB_OUT=out / "nbval", **variables))
