@@ -1,6 +1,7 @@
 """Builds the site: papermill executes a copy of each notebook, and Jupyter Book renders the copies."""
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -8,20 +9,30 @@ import sys
 from pathlib import Path
 
 import yaml
-from chapters import BOOK, CONFIG, execute_all, listed_pages, notebooks_among, require_files
+from chapters import BOOK, CONFIG, execute_all, listed_pages, notebooks_among, require_files, usable_cores
 
+from bbb_experiments import provenance
 from bbb_experiments.errors import UserError
 
 BIBLIOGRAPHY = BOOK / "bibliography.md"
 
 
 def stage(pages: list[Path], source: Path, config: Path) -> None:
-    """Fill ``source`` with what Sphinx is to read."""
+    """Fill ``source`` with what Sphinx is to read, and note beside it how long each notebook took."""
     shutil.copytree(BOOK / "_static", source / "_static")
     shutil.copy(BOOK / "references.bib", source)
     for page in pages:
         shutil.copy(page, source)
-    execute_all({page: source / page.name for page in notebooks_among(pages)}, source, config)
+    cores = usable_cores()
+    front_page_last = [*pages[1:], pages[0]]  # its verdicts are on the runs that the chapters make
+    seconds = execute_all({page: source / page.name for page in notebooks_among(front_page_last)}, source, config)
+    timings = {
+        "hardware": provenance.hardware(os.environ.get("BBB_DEVICE") or "cpu"),
+        "cores": cores,
+        "seconds": seconds,
+    }
+    profile = os.environ.get("BBB_PROFILE") or "recorded"
+    (source.parent / f"timings-{profile}.json").write_text(json.dumps(timings, indent=1) + "\n", encoding="utf-8")
 
 
 def build(only: list[Path], output: Path, config: Path) -> int:

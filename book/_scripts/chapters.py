@@ -71,8 +71,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def execute_all(copies: dict[Path, Path], folder: Path, config: Path = CONFIG) -> None:
-    """Execute each notebook in ``folder``, and write it to the path that it maps to. The first failure ends it."""
+def execute_all(copies: dict[Path, Path], folder: Path, config: Path = CONFIG) -> dict[str, int]:
+    """Execute each notebook in ``folder``, write it to the path that it maps to, and return the seconds that each took.
+
+    The first failure ends it.
+    """
     cores = usable_cores()
     os.environ["BBB_JOBS"] = os.environ.get("BBB_JOBS") or str(min(2, cores, len(copies) or 1))
     with chdir(folder):
@@ -80,17 +83,19 @@ def execute_all(copies: dict[Path, Path], folder: Path, config: Path = CONFIG) -
     at_once, environment = share_cores(workspace.profile, cores, workspace.jobs)
     os.environ.update(environment)
     waiting = list(copies.items())[::-1]
-    running: set[Future[None]] = set()
+    running: set[Future[dict[str, int]]] = set()
+    seconds: dict[str, int] = {}
     with ProcessPoolExecutor(at_once) as pool:  # not threads, because papermill changes the working directory
         while waiting or running:
             while waiting and len(running) < at_once:
                 running.add(pool.submit(execute, *waiting.pop(), folder, config))
             finished, running = wait(running, return_when=FIRST_COMPLETED)
             for future in finished:
-                future.result()
+                seconds |= future.result()
+    return {source.stem: seconds[source.stem] for source in copies}
 
 
-def execute(source: Path, target: Path, folder: Path, config: Path) -> None:
+def execute(source: Path, target: Path, folder: Path, config: Path) -> dict[str, int]:
     notebook = nbformat.read(source, as_version=4)
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in notebook.cells:
@@ -112,7 +117,9 @@ def execute(source: Path, target: Path, folder: Path, config: Path) -> None:
         except DeadKernelError:
             raise UserError(f"{source.name} failed: its kernel died, perhaps for lack of memory") from None
     nbformat.write(without_traces(executed), target)
-    print(f"Finished {source.name} in {time.monotonic() - start:.0f} s", flush=True)
+    seconds = round(time.monotonic() - start)
+    print(f"Finished {source.name} in {seconds} s", flush=True)
+    return {source.stem: seconds}
 
 
 def without_traces(notebook: NotebookNode) -> NotebookNode:

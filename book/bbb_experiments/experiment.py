@@ -84,6 +84,10 @@ class Settings:
         """A number roughly in proportion to the run's processor time, among runs of this experiment."""
         return 1.0
 
+    def device(self, workspace: "Workspace") -> str:
+        """Where it would run, here."""
+        return workspace.device
+
     def noise(self, workspace: "Workspace") -> str:
         """The generator that the run's random numbers would come from, here."""
         return f"torch-{workspace.device.partition(':')[0]}"

@@ -126,7 +126,11 @@ def under_way(key: str, workspace: Workspace) -> bool:
 def make_record(settings: Settings, run: Run) -> Record:
     """Run the settings. A run that diverges gives a record that says so."""
     workspace = run.workspace
-    source, started, cpu_started = provenance.describe(workspace.device), time.monotonic(), time.process_time()
+    source, started, cpu_started = (
+        provenance.describe(settings.device(workspace)),
+        time.monotonic(),
+        time.process_time(),
+    )
     source["resumed"] = bool(run.checkpoint and run.checkpoint.exists())  # if so, the times are of the last stretch
     try:
         arrays = settings.run(run)

@@ -15,7 +15,7 @@ RUNS = {"smoke": 2, "quick": 3, "paper": published.BANDIT_RUNS}
 EPSILONS = (0.0, 0.01, 0.05)
 
 # For each kind of agent, the settings with the lowest regret in searches/bandit-short.toml that keep the paper's objective.
-CHOSEN: dict[str, dict[str, Any]] = {"thompson": {}, "greedy": {}}
+CHOSEN: dict[str, dict[str, Any]] = {"thompson": {"lr": 3e-4}, "greedy": {"lr": 1e-5}}
 
 
 def plan(scale: str) -> list[Bandit]:

@@ -14,17 +14,23 @@ SCALES: dict[str, dict[str, Any]] = {
 WIDTHS = {"smoke": (48,), "quick": (400,), "paper": published.WIDTHS}
 PAPER_ROWS = tuple(published.TABLE1)
 
-# For each optimiser and row, the settings with the lowest validation error in searches/mnist-short.toml.
+# For each optimiser and row, the settings with the lowest validation error in searches/mnist-short.toml. Those
+# runs have 25 epochs: search longer ones before spending hours on the `paper` profile.
 CHOSEN: dict[str, dict[str, dict[str, Any]]] = {
     "adam": {
-        "sgd": {"method": "sgd"},
-        "weight-decay": {"method": "weight-decay"},
-        "dropout": {"method": "dropout"},
-        "gaussian": {"method": "gaussian"},
-        "mixture": {"method": "mixture", "kl_shares": "geometric"},
-        "scaled": {"method": "mixture", "kl_scale": 0.1},
+        "sgd": {"method": "sgd", "init_mu_std": 0.01},
+        "weight-decay": {"method": "weight-decay", "weight_decay": 0.01},
+        "dropout": {"method": "dropout", "hidden_dropout": 0.25},
+        "gaussian": {"method": "gaussian", "kl_shares": "geometric", "init_sigma": 0.01, "neg_log_sigma1": 0},
+        "mixture": {"method": "mixture", "kl_shares": "geometric", "init_sigma": 0.01, "neg_log_sigma2": 8},
+        "scaled": {"method": "mixture", "kl_scale": 0.02, "init_sigma": 0.04},
     },
-    "sgd": {row: {"method": row} for row in PAPER_ROWS},
+    "sgd": {
+        "sgd": {"method": "sgd", "init_mu_std": 0.04},
+        "dropout": {"method": "dropout", "hidden_dropout": 0.25},
+        "gaussian": {"method": "gaussian", "init_sigma": 0.01},
+        "mixture": {"method": "mixture", "init_sigma": 0.01},
+    },
 }
 
 

@@ -115,6 +115,9 @@ class Nuts(Settings):
     def work(self) -> float:
         return self.chains * (self.warmup + self.draws if self.method == "nuts" else self.epochs)
 
+    def device(self, workspace: Workspace) -> str:
+        return "cpu" if self.method == "nuts" else workspace.device
+
     def noise(self, workspace: Workspace) -> str:
         return "threefry" if self.method == "nuts" or workspace.fuses else super().noise(workspace)  # JAX's, too
 

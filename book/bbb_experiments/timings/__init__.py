@@ -1,0 +1,59 @@
+"""How long each chapter takes. ``make book`` leaves ``_build/timings-PROFILE.json``; the copies here are from fresh clones."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from bbb_experiments import bandit, calibration, mnist, nuts, regression
+from bbb_experiments.experiment import Settings
+from bbb_experiments.presentation import Table
+from bbb_experiments.records import SHIPPED, load_all
+from bbb_experiments.sweep import cpu_seconds
+from bbb_experiments.workspace import PROFILES
+
+FOLDER = Path(__file__).parent
+
+
+def table() -> Table:
+    paths = {profile: FOLDER / f"timings-{profile}.json" for profile in PROFILES}
+    builds = {profile: json.loads(path.read_text(encoding="utf-8")) for profile, path in paths.items() if path.exists()}
+    data = pd.DataFrame({profile: build["seconds"] for profile, build in builds.items()}, dtype=float)
+    data = data.join(pd.Series(_paper_estimates(), name="paper, estimated"), how="left" if builds else "outer")
+    frame = data.map(_duration).rename(index="[{0}]({0}.ipynb)".format)
+    machines = dict.fromkeys(f"{build['cores']} cores of {build['hardware']}" for build in builds.values())
+    return Table(
+        "timings",
+        "Time for each chapter",
+        f"Measured by `make book` from nothing, on {' and '.join(machines)}. A run that several chapters share counts "
+        "for the first of them. The last column is not measured: it is the training time on *one* core, scaled up from "
+        "the shipped records, and a dash there means about the same as `quick`.",
+        frame=frame.rename_axis("Chapter"),
+        data=data.rename_axis("chapter").add_suffix(" (s)"),
+    )
+
+
+def _paper_estimates() -> dict[str, float]:
+    table1 = mnist.plan("paper")
+    runs: dict[str, list[Settings]] = {
+        "regression": [*regression.plan("paper")],
+        "classification": [*table1],
+        "bandits": [*bandit.plan("paper")],
+        "calibration": [run for run in calibration.plan("paper")[0].networks if run not in table1],
+        "true-posterior": [*nuts.plan("paper")],
+    }
+    return {
+        page: cpu_seconds(each, load_all(SHIPPED, each[0].experiment)) or float("nan") for page, each in runs.items()
+    }
+
+
+def _duration(seconds: float) -> str:
+    if pd.isna(seconds):
+        return "–"
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 100
+        else f"{seconds / 60:.0f} min"
+        if seconds < 6000
+        else f"{seconds / 3600:.0f} h"
+    )
