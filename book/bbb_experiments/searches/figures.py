@@ -26,6 +26,7 @@ MEASURES = {
     "free_energy": "free energy\n(1,000 nats)",
     "regret": "regret",
 }
+_TICKS = {"val_error": (1.2, 1.4, 1.6, 1.8, 2, 2.2, 2.4, 3), "regret": (1, 1.5, 2, 3, 5, 7)}
 _SHORT = {"adam": "Adam", "sgd": "SGD", "geometric": "geom.", "uniform": "unif."}
 
 
@@ -61,9 +62,7 @@ def effects(
             )
             plotted.append(long.dropna().assign(setting=setting, measure=measure))
         row[0].set(ylabel=MEASURES[measure], yscale="log")
-        row[0].yaxis.set_major_locator(
-            ticker.LogLocator(subs=(1, 2, 5) if measure == "pruned_95" else (1, 1.5, 2, 3, 5, 7))
-        )
+        row[0].yaxis.set_major_locator(ticker.LogLocator(subs=_TICKS.get(measure, (1, 2, 5))))
         row[0].yaxis.set_major_formatter("{x:,g}")
         row[0].yaxis.set_minor_locator(ticker.NullLocator())
     if len(colours) > 1:
@@ -101,7 +100,7 @@ def elbo_chart(searched: Sequence[Record]) -> Figure:
         "elbo-and-error",
         "The objective against the error",
         "Every Bayesian run of the search. The free energy is the negative ELBO, with its complexity cost in full even "
-        "where training scaled it down.",
+        "where training scaled it down. Runs with different priors bound different evidences.",
         alt="A scatter plot of validation error against free energy, with a point for each run.",
         figure=figure,
         data=data[["row", "optimizer", "kl_shares", "init_sigma", "free_energy", "last_val_error"]],
