@@ -45,7 +45,7 @@ def test_each_agent_won_its_search(name):
         for r in searches.records("bandit-short")
         if r.settings["agent"] == name and r.settings["kl_scale"] in (None, 1)
     ]
-    assert winner(tries).replace(seed=0) in bandit.plan("quick")
+    assert winner(tries).replace(seed=0, steps=50_000) in bandit.plan("paper")
 
 
 @pytest.mark.parametrize(("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit)])

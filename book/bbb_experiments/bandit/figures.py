@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from bbb_experiments.bandit import world
@@ -72,6 +73,9 @@ def figure6(records: Sequence[Record], scale: str) -> Figure:
     axes.set(yscale="log", ylabel="cumulative regret", ylim=(max(1, 0.8 * means[:, data["step"].min()].min()), None))
     if (floor := means[:, data["step"].max()].min() / 8) > axes.get_ylim()[0]:
         axes.set_ylim(floor, 1.15 * data["regret"].max())
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5)))
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
     axes.legend(loc="lower right")
     return Figure(
         "figure6",

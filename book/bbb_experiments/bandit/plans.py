@@ -8,7 +8,7 @@ from bbb_experiments.bandit.settings import Bandit
 
 SCALES: dict[str, dict[str, Any]] = {
     "smoke": {"steps": 100, "updates": 4},
-    "quick": {"steps": 3000},
+    "quick": {"steps": 4000},
     "paper": {"steps": published.BANDIT_STEPS},
 }
 RUNS = {"smoke": 2, "quick": 3, "paper": published.BANDIT_RUNS}
