@@ -35,7 +35,7 @@ def differences(comparison: Comparison) -> Table:
             difference, margin = comparison.difference(name, OURS, rival)
             standing = comparison.standing(name, OURS, rival)
             text = f"{difference:+.{measure.decimals}f} ± {margin:.{measure.decimals}f}".replace("-", "−")
-            cell = {"better": f"**{text}**", "worse": f"*{text}* †", "unclear": text}[standing]
+            cell = {"better": f"**{text}**", "worse": f"*{text}†*", "unclear": text}[standing]
             rows.append((name, rival, difference, margin, standing, cell))
     data = pd.DataFrame(rows, columns=["measure", "rival", "difference", "half_width", "standing", "cell"])
     cells = data.pivot(index="measure", columns="rival", values="cell").loc[list(MEASURES), comparison.rivals("error")]
@@ -43,7 +43,7 @@ def differences(comparison: Comparison) -> Table:
         "calibration-differences",
         "Bayes by Backprop against each rival",
         "Its score less the rival's, with a 95% interval. Where the interval excludes zero, a win for Bayes by "
-        "Backprop is in bold, and a loss is in italics with a dagger.",
+        "Backprop is in bold, and a loss is in italics with a dagger. That is decided before rounding.",
         frame=cells.rename(index=_heading, columns=NAMES).rename_axis(index="Measure", columns=None),
         data=data.drop(columns="cell"),
         **comparison.source,

@@ -59,7 +59,7 @@ CLAIMS = (
     ),
     Claim(
         "beats-sgd",
-        "It beats the unregularised network",
+        "The mixture prior beats the unregularised network",
         f"{_paper('mixture')} against {_paper('sgd')}",
         "it is better at each width",
         "it is significantly better at each",
@@ -68,7 +68,7 @@ CLAIMS = (
     ),
     Claim(
         "mixture-helps",
-        "It beats the Gaussian prior",
+        "The mixture prior beats the Gaussian prior",
         f"{_paper('mixture')} against {_paper('gaussian')}",
         "it is better at each width",
         "it is significantly better at each",
@@ -86,7 +86,7 @@ CLAIMS = (
     ),
     Claim(
         "figure3",
-        "Its weights spread widest",
+        "Bayes by Backprop's weights spread widest",
         "as drawn in its Figure 3",
         "they have the largest standard deviation",
         "dropout's exceeds SGD's",
@@ -131,7 +131,7 @@ CLAIMS = (
     ),
     Claim(
         "flat-regret",
-        "Its regret goes almost flat",
+        "Thompson sampling's regret goes almost flat",
         "as drawn in its Figure 6",
         "the second half of the run adds at most 0.05 a step",
         "it adds at most 0.01",

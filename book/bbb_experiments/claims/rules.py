@@ -145,5 +145,8 @@ def step_cost(records: Records) -> Finding:
     """The worst case of all widths, optimisers and numbers of threads decides."""
     ms = bench.times(records[0])
     fused, plain = ms["fused"] / ms["dropout"], ms["plain"] / ms["dropout"]
-    ours = f"fused {fused.min():.1f} to {fused.max():.1f} times, plain {plain.min():.1f} to {plain.max():.1f} (SGD and Adam)"
+    ours = f"fused {fused.min():.1f} to {fused.max():.1f} times torch's dropout, plain {plain.min():.1f} to {plain.max():.1f} (SGD and Adam)"
+    if "kernel-dropout" in ms:
+        alike = ms["fused"] / ms["kernel-dropout"]
+        ours += f"; against dropout on our own routines, fused {alike.min():.1f} to {alike.max():.1f}"
     return Finding(fused.max() <= 2.5, plain.max() <= 2.5, ours)

@@ -15,6 +15,8 @@ from bbb_experiments.workspace import Workspace
 
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
 NOT_RUN = "not run at the paper's scale"
+_CHAPTERS = {"figure5": "regression", "step-cost": "speed", "figure4": "pruning", "table2": "pruning"}
+_CHAPTERS |= dict.fromkeys(("figure6", "flat-regret", "greedy-stalls"), "bandits")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
     """``evidence`` holds the record of each run that the claim needs, or None where it has not been made."""
     records = [record for record in evidence if record is not None]
     if len(records) < len(evidence):
-        verdict, ours = NOT_RUN, f"{len(records)} of {len(evidence)} runs made"
+        verdict, ours = NOT_RUN, f"full-length runs: {len(records)} of {len(evidence)}"
     elif diverged := [record.key for record in records if record.diverged]:
         verdict, ours = NOT_REPRODUCED, f"{', '.join(diverged)} diverged"
     else:
@@ -51,8 +53,8 @@ def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
 def report(workspace: Workspace, *ids: str) -> str:
     """The verdicts with their rules, as Markdown for a chapter."""
     paragraphs = [
-        f"**{claim.text}: *{verdict.verdict}*.** The main condition is that {claim.main}; the further one, that "
-        f"{claim.also}. Ours: {verdict.ours}."
+        f"**{claim.text}: *{verdict.verdict}*.**\n\n- Main condition: {claim.main}.\n"
+        f"- Further condition: {claim.also}.\n- Ours: {verdict.ours}."
         for claim, verdict in zip(_claims(ids), judge(workspace, *ids), strict=True)
     ]
     return "\n\n".join(paragraphs)
@@ -61,7 +63,8 @@ def report(workspace: Workspace, *ids: str) -> str:
 def table(workspace: Workspace) -> Table:
     verdicts = judge(workspace)
     data = pd.DataFrame([vars(verdict) for verdict in verdicts]).drop(columns="records")
-    frame = data.drop(columns="id").rename(columns=str.capitalize)
+    frame = data[["claim", "verdict", "ours"]].rename(columns=str.capitalize)
+    frame["Claim"] = [f"[{each.claim}]({_CHAPTERS.get(each.id, 'classification')}.ipynb)" for each in verdicts]
     frame["Verdict"] = [text if text == NOT_RUN else f"**{text}**" for text in data["verdict"]]
     return Table(
         "verdicts",

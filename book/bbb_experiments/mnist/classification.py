@@ -28,7 +28,7 @@ def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
         "Settings for MNIST",
         f"Each run has {runs[0].epochs} epochs, and a Bayesian prediction averages {runs[0].test_samples} draws. The "
         r"prior's standard deviations are given as $-\ln \sigma$. Learning rates are for a loss that is summed over the "
-        "batch. Unless `init_mu_std` says otherwise, the first weights have a variance of one over a layer's inputs.",
+        "batch. Unless `init_mu_std` says otherwise, the initial weights have a variance of one over a layer's inputs.",
         frame=pd.DataFrame(rows.items(), columns=["Method", "Settings"]),
         scale=scale,
         seeds=sorted({run.seed for run in runs}),

@@ -14,7 +14,7 @@ from bbb_experiments.searches.results import frame, pairs
 TITLES = {
     "optimizer": "Optimiser",
     "lr": "Learning rate",
-    "init_sigma": r"First $\sigma$",
+    "init_sigma": r"Initial $\sigma$",
     "kl_shares": "KL shares",
     "kl_scale": "KL scale",
     "neg_log_sigma1": r"$-\ln \sigma_1$",
@@ -90,9 +90,7 @@ def elbo_chart(searched: Sequence[Record]) -> Figure:
         axes.plot(
             runs["free_energy"], runs["last_val_error"], marker, color=COLOURS[str(row)], mfc=face, ms=5, label=label
         )
-    axes.set(
-        xlabel="free energy at the last epoch (1,000 nats): lower is a tighter bound", ylabel="validation error (%)"
-    )
+    axes.set(xlabel="free energy at the last epoch (1,000 nats)", ylabel="validation error (%)")
     axes.set_xlim(0, None)
     axes.grid()
     figure.legend(loc="outside lower center", ncols=3, fontsize=7, columnspacing=0.8, handletextpad=0.1)
@@ -160,12 +158,12 @@ def agents_chart(searched: Sequence[Record]) -> Figure:
     axes.set_yticks(regret.index, names, fontsize=7)
     axes.set(xlabel=f"regret after {searched[0].settings['steps']:,} steps", xlim=(0, None), ylim=(len(regret), -1))
     axes.grid(axis="x")
-    axes.legend(loc="upper right")
+    figure.legend(loc="outside upper right", ncols=2)
     return Figure(
         "bandit-search",
         "The search on the bandit",
         "Dots are means, and ticks are the single seeds. A label gives the optimiser and its learning rate, and then the "
-        r"KL shares and the first $\sigma$, or for a greedy agent the spread of its first weights.",
+        r"KL shares and the initial $\sigma$, or for a greedy agent the spread of its initial weights.",
         alt="A ranked dot plot of the regret of each setting, coloured by the kind of agent.",
         figure=figure,
         data=regret.dropna(axis=1, how="all"),
