@@ -103,7 +103,8 @@ class Settings:
         known = [setting.name for setting in dataclasses.fields(cls)]
         if unknown := sorted(set(values) - set(known)):
             raise UserError(f"{cls.experiment} has no setting {unknown[0]!r}; its settings are {', '.join(known)}")
-        return cls(**values | {name: tuple(value) for name, value in values.items() if isinstance(value, list)})
+        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        return cls(**values)
 
 
 def settings_class(experiment: str) -> type[Settings]:

@@ -232,7 +232,8 @@ class Parent(nn.Module):
         return torch.stack([row @ self.first.weight for row in x])
 
     def either(self, x):
-        return x @ (self.first if len(x) else self.body[0]).weight
+        weight = (self.first if len(x) else self.body[0]).weight
+        return x @ weight if len(x) else x  # a tail too long for Python 3.12 to copy into both branches
 
     def loop(self, x):
         for layer in self.body:
