@@ -203,7 +203,9 @@ def _mosaic(axes: Axes, pixels: np.ndarray, gap: int) -> None:
     """Draw images of shape (rows, columns, 28, 28) as one, with ``gap`` blank pixels under each row."""
     tiles = np.pad(pixels.astype(float), ((0, 0), (0, 0), (1, 1 + gap), (1, 1)), constant_values=np.nan)
     picture = np.vstack([np.hstack(list(row)) for row in tiles])[: -gap // 2]
-    axes.imshow(picture, cmap="gray_r", vmin=-16, vmax=255, interpolation="none")
+    # Contours, not an image, so that the exports stay vector drawings.
+    axes.contourf(picture, levels=np.linspace(-1, 255, 9), cmap="gray_r", vmin=0, vmax=240)
+    axes.set(aspect="equal", xlim=(-0.5, picture.shape[1] - 0.5), ylim=(len(picture) - 0.5, -0.5))
     axes.set_axis_off()
 
 
