@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import norm
 
@@ -110,11 +109,10 @@ def test_the_search_is_even_handed_and_avoids_the_reported_seeds():
 
 
 def test_the_reported_settings_won_the_shipped_search():
-    runs = pd.DataFrame(
-        {"method": each.method, "candidate": each.replace(seed=0, draws=Regression.draws)}
-        | shipped_record(each).summary
-        for each in search()
-    )
+    runs = regression.search_table([shipped_record(each) for each in search()]).data
+    runs["candidate"] = [each.replace(seed=0, draws=Regression.draws) for each in search()]
+    assert runs.query("collapsed")[["method", "lr"]].values.tolist() == [["ordinary", 0.01]]
+    runs = runs[~runs.groupby(["method", "lr"])["collapsed"].transform("any")]
     winners = {
         group.groupby("candidate", sort=False)[Regression.rank_by].mean().idxmin()
         for _, group in runs.groupby("method")

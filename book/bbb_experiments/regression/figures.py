@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from scipy.stats import norm
 
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
@@ -103,19 +104,33 @@ def scores_table(records: Sequence[Record], scale: str) -> Table:
 
 def search_table(records: Sequence[Record]) -> Table:
     data = summaries(records)[["method", "lr", "noise_sd", "weight_decay", "seed", "log_loss"]]
+    data["collapsed"] = [
+        record.summary["log_loss"] > norm.entropy(scale=record.arrays["y"].std()) for record in records
+    ]
     rows = []
     for method, (name, _) in SEARCH_OWN.items():
-        losses = data[data["method"] == method].groupby([name, "lr"], dropna=False)["log_loss"].mean().unstack()
-        best = losses.min(axis=None)
+        runs = data[data["method"] == method]
+        losses = runs.groupby([name, "lr"], dropna=False)["log_loss"].mean().unstack()
+        unsteady = set(runs.loc[runs["collapsed"], "lr"])
+        best = losses.drop(columns=unsteady).min(axis=None)
         for value, row in losses.iterrows():
-            cells = {f"Rate {lr:g}": f"**{loss:.3f}**" if loss == best else f"{loss:.3f}" for lr, loss in row.items()}
+            cells = {
+                f"Rate {lr:g}": f"({loss:.3f})"
+                if lr in unsteady
+                else f"**{loss:.3f}**"
+                if loss == best
+                else f"{loss:.3f}"
+                for lr, loss in row.items()
+            }
             setting = f"`{name}` learned" if pd.isna(value) else f"`{name}` = {value:g}"
             rows.append({"Method": NAMES[method], "Setting": setting} | cells)
     return Table(
         "regression-search",
         "The search for settings",
-        f"Log loss on fresh points from 0 to {EDGE}, in nats for each point, as a mean over the search's seeds. Each "
-        "method's lowest is in bold. These runs ship with the book, and are read under every profile.",
+        f"Log loss on fresh points from 0 to {EDGE}, in nats for each point, as a mean over the search's seeds. A rate "
+        "is in brackets, and ruled out, if one of its runs collapsed: it ended worse than a Gaussian that ignores the "
+        "input. Each method's lowest among the rest is in bold. These runs ship with the book, and are read under every "
+        "profile.",
         frame=pd.DataFrame(rows),
         data=data,
         records=records,

@@ -12,10 +12,11 @@ SEARCH_SEEDS = (100, 101)
 SEARCH_RATES = (0.001, 0.003, 0.01)
 SEARCH_OWN = {"mixture": ("noise_sd", (None, 0.05, 0.07)), "ordinary": ("weight_decay", (0.0, 0.1, 1.0))}
 
-# The settings with the lowest mean held-out log loss in that search.
+# The settings with the lowest mean held-out log loss in that search, at a learning rate at which no run collapsed. Where
+# one did, rounding decides whether the next will, so the result would not carry over to another processor.
 CHOSEN = (
     Regression(method="mixture", lr=0.003, noise_sd=0.05),
-    Regression(method="ordinary", lr=0.01, weight_decay=0.1),
+    Regression(method="ordinary", lr=0.003, weight_decay=0.0),
 )
 
 SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}
