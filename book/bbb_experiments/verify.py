@@ -16,6 +16,7 @@ from bbb_experiments.records import Record, as_stored, record_key
 from bbb_experiments.workspace import Workspace
 
 SUMMARY_TOLERANCE = 1e-6  # relative; a sum in single precision depends on the processor
+UNSAMPLED = "not in the sample"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def verify(
     chosen = candidates if sample is None else _sample(candidates, sample, seed)
     for record in chosen:  # missing data are reported before anything trains
         runner.data_checksum(settings_of(record), workspace)
-    yield from (Finding(each.key, "summary only", "not in the sample") for each in candidates if each not in chosen)
+    yield from (Finding(each.key, "summary only", UNSAMPLED) for each in candidates if each not in chosen)
     yield from (_retrain(record, workspace) for record in chosen)
 
 

@@ -55,7 +55,7 @@ def verdicts(arguments: Namespace) -> None:
 
 
 def verify(arguments: Namespace) -> int:
-    from bbb_experiments.verify import Finding, verify
+    from bbb_experiments.verify import UNSAMPLED, Finding, verify
 
     paths = records.select(arguments.records or runner.SHIPPED, arguments.names)
     workspace = _workspace(arguments)
@@ -65,7 +65,8 @@ def verify(arguments: Namespace) -> int:
     for findings in damaged, verify(sound, workspace, arguments.sample, arguments.seed):
         for finding in findings:
             counts[finding.outcome] += 1
-            print(finding, flush=True)
+            if finding.detail != UNSAMPLED:
+                print(finding, flush=True)
     print(f"Records: {', '.join(f'{count} {outcome}' for outcome, count in sorted(counts.items()))}.")
     return int(bool(counts["FAILED"] or (arguments.strict and counts["not comparable"])))
 
