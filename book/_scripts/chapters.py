@@ -109,7 +109,13 @@ def execute(source: Path, target: Path, folder: Path, config: Path) -> dict[str,
         sockets = {"transport": "ipc", "ip": str(Path(scratch, "kernel"))} if os.name == "posix" else {}
         try:
             executed = papermill.execute_notebook(
-                copy, None, kernel_name="python3", cwd=folder, progress_bar=False, config=Config(KernelManager=sockets)
+                copy,
+                None,
+                kernel_name="python3",
+                cwd=folder,
+                progress_bar=False,
+                config=Config(KernelManager=sockets),
+                shutdown_kernel="immediate",  # a graceful one can log the interrupt that it sends as an error
             )
         except papermill.PapermillExecutionError as error:
             for_the_user = error.ename in ("ParameterError", "UserError", "DataError", "RecordError")

@@ -21,7 +21,7 @@ from bbb_experiments.verify import verify
 from bbb_experiments.workspace import Workspace
 
 [SMOKE] = plan("smoke")
-SETTINGS = SMOKE.replace(members=3, rotated=30)
+SETTINGS = SMOKE.replace(sgd=SMOKE.sgd.replace(epochs=20), members=3, rotated=30)  # the generated sets are small
 
 
 @pytest.fixture(scope="module")

@@ -94,7 +94,7 @@ def test_a_sample_is_repeatable_and_follows_its_seed(command, workspace):
     for seed in range(8):
         make(Toy(seed=seed), workspace).save(runner.SHIPPED)
     printed = command("verify", "--sample", 2)
-    assert "2 passed, 6 summary only" in printed
+    assert "2 passed, 6 summary only" in printed and len(printed.splitlines()) == 3
     assert command("verify", "--sample", 2) == printed != command("verify", "--sample", 2, "--seed", 1)
 
 
