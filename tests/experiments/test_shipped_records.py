@@ -1,6 +1,7 @@
 """The records that ship with the book: complete, small, from committed code, and chosen as the book says."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -38,17 +39,19 @@ def test_each_mnist_recipe_won_its_search(optimizer, row):
     assert winner(tries).replace(seed=0, test=True) == mnist.recipe(row, "quick", optimizer=optimizer)
 
 
-@pytest.mark.parametrize("name", ["thompson", "greedy"])
-def test_each_agent_won_its_search(name):
-    tries = [
-        r
-        for r in searches.records("bandit-short")
-        if r.settings["agent"] == name and r.settings["kl_scale"] in (None, 1)
-    ]
-    assert winner(tries).replace(seed=0, steps=50_000) in bandit.plan("paper")
+def test_each_agent_won_its_search_of_six_settings():
+    tries = searches.projections(searches.records("bandit-long")).groupby("agent")["settings"]
+    assert tries.size().to_dict() == {"thompson": 6, "greedy": 6, "epsilon-1": 6}
+    assert all(best.replace(steps=50_000) in bandit.plan("paper") for best in tries.first())
 
 
-@pytest.mark.parametrize(("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit)])
+def test_regret_is_projected_at_the_late_rate():
+    record = searches.records("bandit-long")[0]
+    record = replace(record, summary={"regret": 1000.0, "late_rate": 0.5})
+    assert searches.projections([record])["projected"].item() == 1000 + 0.5 * (50_000 - 12_000)
+
+
+@pytest.mark.parametrize(("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit), ("bandit-long", bandit)])
 def test_no_search_uses_a_reported_seed(search, experiment):
     searched = {record.settings["seed"] for record in searches.records(search)}
     assert searched.isdisjoint(run.seed for run in experiment.plan("paper"))

@@ -14,8 +14,11 @@ SCALES: dict[str, dict[str, Any]] = {
 RUNS = {"smoke": 2, "quick": 3, "paper": published.BANDIT_RUNS}
 EPSILONS = (0.0, 0.01, 0.05)
 
-# For each kind of agent, the settings with the lowest regret in searches/bandit-short.toml that keep the paper's objective.
-CHOSEN: dict[str, dict[str, Any]] = {"thompson": {"lr": 3e-4}, "greedy": {"lr": 1e-5}}
+# The settings with the lowest projected regret in searches/bandit-long.toml. The greedy agent's won with 1% exploration too.
+CHOSEN: dict[str, dict[str, Any]] = {
+    "thompson": {"lr": 1e-5, "kl_shares": "geometric"},
+    "greedy": {"lr": 3e-6, "init_mu_std": 0.2},
+}
 
 
 def plan(scale: str) -> list[Bandit]:

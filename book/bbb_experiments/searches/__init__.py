@@ -1,6 +1,17 @@
 """The searches that chose the book's settings: a file for ``bbb-reproduce sweep`` each, and their shipped records."""
 
-from bbb_experiments.searches.figures import agents_chart, best_table, effects, elbo_chart
+from bbb_experiments.searches.agents import agents_chart, projections, projections_table
+from bbb_experiments.searches.figures import best_table, effects, elbo_chart
 from bbb_experiments.searches.results import frame, pairs, records
 
-__all__ = ["agents_chart", "best_table", "effects", "elbo_chart", "frame", "pairs", "records"]
+__all__ = [
+    "agents_chart",
+    "best_table",
+    "effects",
+    "elbo_chart",
+    "frame",
+    "pairs",
+    "projections",
+    "projections_table",
+    "records",
+]

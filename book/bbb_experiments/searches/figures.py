@@ -1,4 +1,4 @@
-"""What the searches found."""
+"""What each setting does, and what the search on MNIST found."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ MEASURES = {
     "regret": "regret",
 }
 _TICKS = {"val_error": (1.2, 1.4, 1.6, 1.8, 2, 2.2, 2.4, 3), "regret": (1, 1.5, 2, 3, 5, 7)}
-_SHORT = {"adam": "Adam", "sgd": "SGD", "geometric": "geom.", "uniform": "unif."}
+ABBREVIATIONS = {"adam": "Adam", "sgd": "SGD", "geometric": "geom.", "uniform": "unif."}
 
 
 def effects(
@@ -52,7 +52,9 @@ def effects(
             for kind, values in zip(kinds, lines.to_numpy(), strict=True):
                 points = pd.Series(values).dropna()
                 [colours[kind]] = axes.plot(points, ".-", color=COLOURS[kind], lw=0.8, alpha=0.85)
-            axes.set_xticks(range(lines.shape[1]), [_SHORT.get(value) or f"{value:g}" for value in lines], fontsize=7)
+            axes.set_xticks(
+                range(lines.shape[1]), [ABBREVIATIONS.get(value) or f"{value:g}" for value in lines], fontsize=7
+            )
             axes.set(xlim=(-0.35, lines.shape[1] - 0.65), title=TITLES[setting] if measure == measures[0] else "")
             long = (
                 lines.reset_index(drop=True)
@@ -84,7 +86,7 @@ def elbo_chart(searched: Sequence[Record]) -> Figure:
     data = frame(searched).dropna(subset="free_energy").reset_index()
     figure, axes = subplots(wide=True, height=3.2)
     for (row, optimizer), runs in data.groupby(["row", "optimizer"]):
-        label = f"{SHORT_LABELS[str(row)]}, {_SHORT[str(optimizer)]}"
+        label = f"{SHORT_LABELS[str(row)]}, {ABBREVIATIONS[str(optimizer)]}"
         marker = "o" if optimizer == "adam" else "s"
         face = None if optimizer == "adam" else "white"
         axes.plot(
@@ -130,43 +132,6 @@ def best_table(searched: Sequence[Record]) -> Table:
         "seed. The CSV file has every run.",
         frame=pd.DataFrame(rows),
         data=data.dropna(axis=1, how="all"),
-        records=searched,
-        scale="quick",
-    )
-
-
-def agents_chart(searched: Sequence[Record]) -> Figure:
-    """Every setting of both kinds of agent, best first."""
-    regret = frame(searched)["regret"].unstack("seed")
-    regret = regret.assign(mean=regret.mean(axis=1, skipna=False)).sort_values("mean").reset_index()
-    seeds = sorted({record.settings["seed"] for record in searched})
-    figure, axes = subplots(wide=True, height=0.9 + 0.16 * len(regret))
-    for agent, runs in regret.groupby("agent"):
-        axes.plot(runs[seeds], runs.index, "|", color=COLOURS[str(agent)], ms=6)
-        axes.plot(runs["mean"], runs.index, "o", color=COLOURS[str(agent)], label=SHORT_LABELS[str(agent)])
-    names = [
-        f"{_SHORT[run['optimizer']]} {run['lr']:g}, "
-        + (
-            rf"{run['kl_shares']}, $\sigma$ {run['init_sigma']:g}"
-            if run["agent"] == "thompson"
-            else f"weights {run['init_mu_std']:g}"
-        )
-        + (f", KL × {run['kl_scale']:g}" if run["kl_scale"] < 1 else "")
-        + (" (diverged)" if pd.isna(run["mean"]) else "")
-        for run in regret.to_dict("records")
-    ]
-    axes.set_yticks(regret.index, names, fontsize=7)
-    axes.set(xlabel=f"regret after {searched[0].settings['steps']:,} steps", xlim=(0, None), ylim=(len(regret), -1))
-    axes.grid(axis="x")
-    figure.legend(loc="outside upper right", ncols=2)
-    return Figure(
-        "bandit-search",
-        "The search on the bandit",
-        "Dots are means, and ticks are the single seeds. A label gives the optimiser and its learning rate, and then the "
-        r"KL shares and the initial $\sigma$, or for a greedy agent the spread of its initial weights.",
-        alt="A ranked dot plot of the regret of each setting, coloured by the kind of agent.",
-        figure=figure,
-        data=regret.dropna(axis=1, how="all"),
         records=searched,
         scale="quick",
     )

@@ -1,0 +1,94 @@
+"""What the searches on the bandit found."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from bbb_experiments import published
+from bbb_experiments.bandit import Bandit
+from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, subplots
+from bbb_experiments.records import Record
+from bbb_experiments.searches.figures import ABBREVIATIONS
+from bbb_experiments.searches.results import frame
+
+
+def projected_regret(record: Record) -> float:
+    """The regret at the paper's last step, if it went on growing as it did in the run's second half."""
+    steps_left = published.BANDIT_STEPS - record.settings["steps"]
+    return record.summary["regret"] + steps_left * record.summary["late_rate"]
+
+
+def projections(searched: Sequence[Record]) -> pd.DataFrame:
+    """A row for each choice of settings, with its means over the seeds, lowest projected regret first."""
+    runs = pd.DataFrame(
+        {"settings": Bandit.from_dict(record.settings).replace(seed=0), "projected": projected_regret(record)}
+        | record.summary
+        for record in searched
+    )
+    means = runs.groupby("settings", sort=False).mean().sort_values("projected").reset_index()
+    return means.assign(agent=[settings.name for settings in means["settings"]])
+
+
+def projections_table(searched: Sequence[Record]) -> Table:
+    means, steps = projections(searched), searched[0].settings["steps"]
+    rows = [
+        {
+            "Agent": LABELS[run.agent],
+            "Settings": _describe(run.settings.to_dict()),
+            "Regret": f"{run.regret:,.0f}",
+            "Per step, second half": f"{run.late_rate:.3f}",
+            "Projected": f"{run.projected:,.0f}" if beaten else f"**{run.projected:,.0f}**",
+        }
+        for run, beaten in zip(means.itertuples(), means["agent"].duplicated(), strict=True)
+    ]
+    return Table(
+        "bandit-long-search",
+        "The longer search on the bandit",
+        f"Means over the search's seeds, after {steps:,} steps. The last column carries the second half's rate on to step "
+        f"{published.BANDIT_STEPS:,}. Each agent's lowest is in bold, and is the one that the book uses. The CSV file has "
+        "every run.",
+        frame=pd.DataFrame(rows),
+        data=frame(searched)
+        .reset_index()
+        .dropna(axis=1, how="all")
+        .assign(projected=[*map(projected_regret, searched)]),
+        records=searched,
+        scale="quick",
+    )
+
+
+def agents_chart(searched: Sequence[Record]) -> Figure:
+    """Every setting of both kinds of agent, best first."""
+    regret = frame(searched)["regret"].unstack("seed")
+    regret = regret.assign(mean=regret.mean(axis=1, skipna=False)).sort_values("mean").reset_index()
+    seeds = sorted({record.settings["seed"] for record in searched})
+    figure, axes = subplots(wide=True, height=0.9 + 0.16 * len(regret))
+    for agent, runs in regret.groupby("agent"):
+        axes.plot(runs[seeds], runs.index, "|", color=COLOURS[str(agent)], ms=6)
+        axes.plot(runs["mean"], runs.index, "o", color=COLOURS[str(agent)], label=LABELS[str(agent)])
+    names = [_describe(run) + " (diverged)" * pd.isna(run["mean"]) for run in regret.to_dict("records")]
+    axes.set_yticks(regret.index, names, fontsize=7)
+    axes.set(xlabel=f"regret after {searched[0].settings['steps']:,} steps", xlim=(0, None), ylim=(len(regret), -1))
+    axes.grid(axis="x")
+    figure.legend(loc="outside upper right", ncols=2)
+    return Figure(
+        "bandit-search",
+        "The search on the bandit",
+        "Dots are means, and ticks are the single seeds. A label gives the optimiser and its learning rate, and then the "
+        r"KL shares and the initial $\sigma$, or for a greedy agent the spread of its initial weights.",
+        alt="A ranked dot plot of the regret of each setting, coloured by the kind of agent.",
+        figure=figure,
+        data=regret.dropna(axis=1, how="all"),
+        records=searched,
+        scale="quick",
+    )
+
+
+def _describe(run: Mapping[Any, Any]) -> str:
+    """The settings that the searches vary."""
+    optimiser = f"{ABBREVIATIONS[run['optimizer']]} {run['lr']:g}"
+    if run["agent"] == "greedy":
+        return f"{optimiser}, weights {run['init_mu_std']:g}"
+    scaled = f", KL × {run['kl_scale']:g}" * (run["kl_scale"] != 1)
+    return f"{optimiser}, {run['kl_shares']}, σ {run['init_sigma']:g}{scaled}"
