@@ -45,9 +45,10 @@ void bbb_backward(Network *network, int64_t sample, int64_t batch, const float *
         bbb_matmul(outputs, inputs, batch, delta, (Matrix){layer->input, 1, batch}, layer->weight_grad + offset,
                    network->threads);
         for (int64_t i = 0; layer->bias && i < outputs; i++) {
+            const float *row = delta.data + i * batch; /* read through layer, the loop would compile to gathers */
             float sum = 0;
 #pragma omp simd reduction(+ : sum)
-            for (int64_t j = i * batch; j < (i + 1) * batch; j++) sum += layer->delta[j];
+            for (int64_t j = 0; j < batch; j++) sum += row[j];
             layer->bias_grad[sample * outputs + i] = sum;
         }
         if (layer == first) return;
