@@ -49,7 +49,6 @@ class Settings:
     dataset: ClassVar[tuple[str, ...]] = ()  # names in bbb_experiments.data
     rank_by: ClassVar[str | None] = None  # the summary's entry that a sweep minimises; never one measured on test data
     tolerance: ClassVar[float] = 1e-4  # how far a redone opening may stray, as a share of each array's largest value
-    looser: ClassVar[dict[str, float]] = {}  # the tolerance of any array in which rounding errors have had time to grow
 
     seed: int = 0
 
@@ -71,6 +70,10 @@ class Settings:
     def run(self, run: Run) -> Arrays:
         """Do the work, and return its curves and raw outcomes."""
         raise NotImplementedError
+
+    def looser(self) -> dict[str, float]:
+        """The tolerance of any array of the opening in which rounding errors have had time to grow."""
+        return {}
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         """The headline numbers, from the raw outcomes alone."""

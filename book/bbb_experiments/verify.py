@@ -92,7 +92,7 @@ def _retrain(record: Record, workspace: Workspace) -> Finding:
     if not opening:
         return Finding(record.key, "summary only", "it has nothing that can be run again exactly")
     gaps = {name: gap(record.arrays.get(name), np.asarray(fresh)) for name, fresh in opening.items()}
-    limits = dict.fromkeys(gaps, settings.tolerance) | settings.looser
+    limits = dict.fromkeys(gaps, settings.tolerance) | settings.looser()
     worst = max(gaps, key=lambda name: gaps[name] / limits[name])
     outcome: Literal["passed", "FAILED"] = "passed" if gaps[worst] <= limits[worst] else "FAILED"
     return Finding(record.key, outcome, f"largest gap {gaps[worst]:.2g}, in {worst}; tolerance {limits[worst]:g}")

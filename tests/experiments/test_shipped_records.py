@@ -24,6 +24,11 @@ def test_every_summary_follows_from_its_raw_outcomes(tmp_path):
     assert not main(["verify", "--sample", "0", "--out", str(tmp_path)])
 
 
+def test_the_runs_that_rounding_moves_most_verify_on_this_processor(real_data, tmp_path):
+    fastest = [record.key for record in load_all(SHIPPED, "mnist") if record.settings["lr"] == 0.01]
+    assert fastest and not main(["verify", *fastest, "--data", str(real_data), "--out", str(tmp_path)])
+
+
 def winner(records):
     key = sweep.rank(records)["records"].iloc[0].split()[0]
     return next(settings_of(record) for record in records if record.key == key)
@@ -51,7 +56,9 @@ def test_regret_is_projected_at_the_late_rate():
     assert searches.projections([record])["projected"].item() == 1000 + 0.5 * (50_000 - 12_000)
 
 
-@pytest.mark.parametrize(("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit), ("bandit-long", bandit)])
+@pytest.mark.parametrize(
+    ("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit), ("bandit-long", bandit)]
+)
 def test_no_search_uses_a_reported_seed(search, experiment):
     searched = {record.settings["seed"] for record in searches.records(search)}
     assert searched.isdisjoint(run.seed for run in experiment.plan("paper"))

@@ -34,7 +34,6 @@ class Calibration(Settings):
     experiment = "calibration"
     algorithm = 1000 * Mnist.algorithm + 1  # a change to the training changes these numbers too
     dataset = ("mnist", "fashion-mnist")
-    looser = Mnist.looser
 
     bayesian: Mnist
     dropout: Mnist
@@ -84,6 +83,9 @@ class Calibration(Settings):
 
     def opening(self, run: Run) -> Arrays:
         return self.sgd.opening(run)
+
+    def looser(self) -> dict[str, float]:
+        return self.sgd.looser()
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         scores = {method: measures.score(seen) for method, seen in outcomes.by_method(arrays).items()}

@@ -42,7 +42,6 @@ class Mnist(Recipe):
     algorithm: ClassVar[int] = 1
     dataset: ClassVar[tuple[str, ...]] = ("mnist",)
     rank_by: ClassVar[str] = "val_error"
-    looser: ClassVar[dict[str, float]] = {"nll": 5e-3, "kl": 5e-3}  # of the whole first epoch
 
     method: str = "mixture"
     units: int = 400
@@ -95,6 +94,10 @@ class Mnist(Recipe):
     def opening(self, run: Run) -> Arrays:
         curves = training.train(self, Run(run.workspace), epochs=1).curves
         return {name: curves[name] for name in ("first_costs", "nll", "kl")}
+
+    def looser(self) -> dict[str, float]:
+        """Over a whole epoch, AVX2 and AVX-512 drift up to 0.0013 apart at rates to 0.001, and 0.01 at higher ones."""
+        return dict.fromkeys(("nll", "kl"), 5e-3 if self.lr <= 1e-3 else 3e-2)
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         return outcomes.summarise(arrays)
