@@ -4,7 +4,7 @@ A rule gives its main condition, its further one, and what we measured. Error ra
 seeds; "significantly" is McNemar's test at 5%, on each cell's first seed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -145,8 +145,11 @@ def step_cost(records: Records) -> Finding:
     """The worst case of all widths, optimisers and numbers of threads decides."""
     ms = bench.times(records[0])
     fused, plain = ms["fused"] / ms["dropout"], ms["plain"] / ms["dropout"]
-    ours = f"fused {fused.min():.1f} to {fused.max():.1f} times torch's dropout, plain {plain.min():.1f} to {plain.max():.1f} (SGD and Adam)"
+    ours = f"{_span(plain)} times in plain PyTorch and {_span(fused)} with our fused C step (SGD and Adam)"
     if "kernel-dropout" in ms:
-        alike = ms["fused"] / ms["kernel-dropout"]
-        ours += f"; against dropout on our own routines, fused {alike.min():.1f} to {alike.max():.1f}"
+        ours += f"; {_span(ms['fused'] / ms['kernel-dropout'])} if dropout is fused too"
     return Finding(fused.max() <= 2.5, plain.max() <= 2.5, ours)
+
+
+def _span(ratios: Collection[float]) -> str:
+    return f"{min(ratios):.1f} to {max(ratios):.1f}"

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _STAMP_HEIGHT = 0.14  # inches below a figure, for the line that names the profile
 _NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _LATEX_LINE, _LATEX_GAP = 80, 2  # characters of a small font that fit across a page, and between two columns
-_NUMBER = re.compile(r"[*\s<>≤≥≈~+−-]*\d[\d\s.,±%×†*/()\[\]+−–e-]*(to [\d.,%+−)\]-]+)?[km]?|[–—-]?")
+_NUMBER = re.compile(r"[(*\s<>≤≥≈~+−-]*\d[\d\s.,±%×†*/()\[\]+−–e-]*(to [\d.,%+−)\]-]+)?[km]?|[–—-]?")
 
 
 @dataclass

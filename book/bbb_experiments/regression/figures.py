@@ -127,9 +127,9 @@ def search_table(records: Sequence[Record]) -> Table:
     return Table(
         "regression-search",
         "The search for settings",
-        f"Log loss on fresh points from 0 to {EDGE}, in nats for each point, as a mean over the search's seeds. A rate "
-        "is in brackets, and ruled out, if one of its runs collapsed: it ended worse than a Gaussian that ignores the "
-        "input. Each method's lowest among the rest is in bold. These runs ship with the book, and are read under every "
+        f"Log loss on fresh points from 0 to {EDGE}, in nats for each point, as a mean over the search's seeds. A "
+        "method's rate is in brackets, and ruled out, if any of its runs at that rate collapsed, ending worse than a "
+        "Gaussian that ignores the input. Each method's lowest among the rest is in bold. These runs ship with the book, and are read under every "
         "profile.",
         frame=pd.DataFrame(rows),
         data=data,

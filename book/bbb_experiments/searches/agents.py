@@ -35,7 +35,9 @@ def projections_table(searched: Sequence[Record]) -> Table:
     rows = [
         {
             "Agent": LABELS[run.agent],
-            "Settings": _describe(run.settings.to_dict()),
+            "Settings": ", ".join(
+                part.replace(" ", "\N{NO-BREAK SPACE}") for part in _describe(run.settings.to_dict())
+            ),
             "Regret": f"{run.regret:,.0f}",
             "Per step, second half": f"{run.late_rate:.3f}",
             "Projected": f"{run.projected:,.0f}" if beaten else f"**{run.projected:,.0f}**",
@@ -67,7 +69,7 @@ def agents_chart(searched: Sequence[Record]) -> Figure:
     for agent, runs in regret.groupby("agent"):
         axes.plot(runs[seeds], runs.index, "|", color=COLOURS[str(agent)], ms=6)
         axes.plot(runs["mean"], runs.index, "o", color=COLOURS[str(agent)], label=LABELS[str(agent)])
-    names = [_describe(run) + " (diverged)" * pd.isna(run["mean"]) for run in regret.to_dict("records")]
+    names = [", ".join(_describe(run)) + " (diverged)" * pd.isna(run["mean"]) for run in regret.to_dict("records")]
     axes.set_yticks(regret.index, names, fontsize=7)
     axes.set(xlabel=f"regret after {searched[0].settings['steps']:,} steps", xlim=(0, None), ylim=(len(regret), -1))
     axes.grid(axis="x")
@@ -85,10 +87,11 @@ def agents_chart(searched: Sequence[Record]) -> Figure:
     )
 
 
-def _describe(run: Mapping[Any, Any]) -> str:
+def _describe(run: Mapping[Any, Any]) -> list[str]:
     """The settings that the searches vary."""
-    optimiser = f"{ABBREVIATIONS[run['optimizer']]} {run['lr']:g}"
+    optimiser = f"{ABBREVIATIONS[run['optimizer']]} {run['lr']:g}".replace("-", "\N{MINUS SIGN}")
     if run["agent"] == "greedy":
-        return f"{optimiser}, weights {run['init_mu_std']:g}"
-    scaled = f", KL × {run['kl_scale']:g}" * (run["kl_scale"] != 1)
-    return f"{optimiser}, {run['kl_shares']}, σ {run['init_sigma']:g}{scaled}"
+        return [optimiser, f"weights {run['init_mu_std']:g}"]
+    return [optimiser, run["kl_shares"], f"σ {run['init_sigma']:g}"] + [f"KL × {run['kl_scale']:g}"] * (
+        run["kl_scale"] != 1
+    )

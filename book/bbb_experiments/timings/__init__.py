@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bbb_experiments import bandit, calibration, mnist, nuts, regression
+from bbb_experiments import bandit, calibration, mnist, nuts
 from bbb_experiments.experiment import Settings
 from bbb_experiments.presentation import Table
 from bbb_experiments.records import SHIPPED, load_all
@@ -20,15 +20,19 @@ def table() -> Table:
     builds = {profile: json.loads(path.read_text(encoding="utf-8")) for profile, path in paths.items() if path.exists()}
     data = pd.DataFrame({profile: build["seconds"] for profile, build in builds.items()}, dtype=float)
     data = data.join(pd.Series(_paper_estimates(), name="paper, estimated"), how="left" if builds else "outer")
-    frame = data.map(_duration).rename(index="[{0}]({0}.ipynb)".format)
-    machines = dict.fromkeys(f"{build['cores']} cores of {build['hardware']}" for build in builds.values())
+    frame = data.rename(index="[{0}]({0}.ipynb)".format)
+    frame.loc["**All**"] = data.sum()
+    machines: dict[str, list[str]] = {}
+    for profile, build in builds.items():
+        machines.setdefault(f"{build['cores']} cores of {build['hardware']}", []).append(f"`{profile}`")
+    where = "; ".join(f"{', '.join(profiles)} on {machine}" for machine, profiles in machines.items())
     return Table(
         "timings",
         "Time for each chapter",
-        f"Measured by `make book` from nothing, on {' and '.join(machines)}. A run that several chapters share counts "
+        f"Measured by `make book` from nothing: {where}. A run that several chapters share counts "
         "for the first of them. The last column is not measured: it is the training time on *one* core, scaled up from "
         "the shipped records, and a dash there means about the same as `quick`.",
-        frame=frame.rename_axis("Chapter"),
+        frame=frame.map(_duration).rename_axis("Chapter"),
         data=data.rename_axis("chapter").add_suffix(" (s)"),
     )
 
@@ -36,7 +40,6 @@ def table() -> Table:
 def _paper_estimates() -> dict[str, float]:
     table1 = mnist.plan("paper")
     runs: dict[str, list[Settings]] = {
-        "regression": [*regression.plan("paper")],
         "classification": [*table1],
         "bandits": [*bandit.plan("paper")],
         "calibration": [run for run in calibration.plan("paper")[0].networks if run not in table1],
