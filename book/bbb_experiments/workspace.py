@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 PROFILES = ("recorded", "smoke", "quick", "paper")
 
 # The size of the runs that are shipped for each experiment, and so what the `recorded` profile shows.
-SHIPPED_SCALE = {"mnist": "quick", "calibration": "quick", "bandit": "quick", "regression": "paper", "nuts": "paper"}
+SHIPPED_SCALE = {"mnist": "quick", "calibration": "quick", "bandit": "paper", "regression": "paper", "nuts": "paper"}
 
 
 @dataclass(frozen=True)
