@@ -96,8 +96,9 @@ def regret_parts(records: Sequence[Record], scale: str) -> Figure:
     for axes, part in zip(panels, ("poison_eaten", "food_passed_up"), strict=True):
         _draw(axes, data, part)
         axes.set_title(part.replace("_", " ").capitalize())
+        axes.locator_params(axis="x", nbins=3)
     panels[0].set(ylabel="cumulative regret", ylim=(0, None))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return Figure(
         "regret-parts",
         "The two ways to lose",
@@ -140,4 +141,6 @@ def _draw(axes: Axes, data: pd.DataFrame, column: str) -> None:
         axes.plot(lines, color=colour, lw=0.5, alpha=0.55)
         axes.plot(lines.mean(axis=1), color=colour, lw=2, label=LABELS.get(str(agent), agent))
     axes.set(xlabel="step", xlim=(0, data["step"].max()))
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter("{x:,.0f}")
     axes.grid(axis="y")

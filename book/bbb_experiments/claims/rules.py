@@ -137,7 +137,7 @@ def flat_regret(records: Records) -> Finding:
 def greedy_stalls(records: Records) -> Finding:
     eaten = np.array([record.summary["early_share_eaten"] for record in records])
     return Finding(
-        np.any(eaten < 0.05), np.mean(eaten < 0.05) > 0.5, f"it eats {listed(100 * eaten, '.0f')}% of the first 1,000"
+        np.any(eaten < 0.05), np.mean(eaten < 0.05) > 0.5, f"it eats {listed(100 * eaten, '.1f')}% of the first 1,000"
     )
 
 
