@@ -37,8 +37,8 @@ def test_the_split_is_the_papers(real_data):
     ids=str,
 )
 def test_every_method_learns(workspace, any_data, own):
-    [record] = workspace.records([Mnist(**SMALL | own)])
-    assert record.summary["test_error"] < (70 if own.get("method") == "dropout" else 45)  # chance is 90
+    [record] = workspace.records([Mnist(**SMALL | own | {"epochs": 12})])
+    assert record.summary["test_error"] < 45  # chance is 90
     assert record.provenance["device"] == torch.device(workspace.device).type
     assert (record.summary["complexity_cost"] > 0) == (own.get("method", "mixture") in ("gaussian", "mixture"))
 
