@@ -26,6 +26,7 @@ class Recipe(Settings):
         units: The width of both hidden layers.
         optimizer: "adam", or "sgd" for plain gradient descent.
         lr: The learning rate, for a loss that is summed over the batch.
+        beta2: How much of its mean squared gradient Adam keeps at each step; None is torch's 0.999.
         init_mu_std: The spread of the first weights or means; None is 1 / sqrt(a layer's inputs).
         init_sigma: The first standard deviation of every weight.
         pi: The slab's share of the scale mixture.
@@ -40,6 +41,7 @@ class Recipe(Settings):
     batch_size: int
     optimizer: str = "adam"
     lr: float = 1e-3
+    beta2: float | None = None
     init_mu_std: float | None = None
     init_sigma: float | None = None
     pi: float | None = None
@@ -63,7 +65,9 @@ class Recipe(Settings):
         self.check_each(checks.count, "units", "batch_size", "samples")
         self.check_each(checks.positive, "lr", "init_sigma")
         self.check_each(checks.non_negative, "init_mu_std", "kl_scale")
-        self.check_each(checks.fraction, "pi")
+        self.check_each(checks.fraction, "pi", "beta2")
+        if self.beta2 is not None and (self.optimizer != "adam" or self.beta2 == 1):
+            raise ValueError(f"beta2 is for 'adam' and below 1, got beta2={self.beta2} with {self.optimizer!r}")
         for name in ("neg_log_sigma1", "neg_log_sigma2"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, float) and abs(value) <= 20):
@@ -112,4 +116,5 @@ class Recipe(Settings):
         return nn.Sequential(*layers[:-1])
 
     def optimizer_for(self, model: nn.Module, weight_decay: float = 0) -> torch.optim.Optimizer:
-        return OPTIMIZERS[self.optimizer](model.parameters(), lr=self.lr, weight_decay=weight_decay)
+        betas = {} if self.beta2 is None else {"betas": (0.9, self.beta2)}
+        return OPTIMIZERS[self.optimizer](model.parameters(), lr=self.lr, weight_decay=weight_decay, **betas)

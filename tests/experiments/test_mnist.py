@@ -113,6 +113,12 @@ def test_all_methods_start_from_the_same_weights():
     assert mixture[0].weight.prior == bbb.ScaleMixturePrior(0.5, math.exp(-1), math.exp(-6))
 
 
+@pytest.mark.parametrize(("beta2", "betas"), [(None, (0.9, 0.999)), (0.95, (0.9, 0.95))])
+def test_beta2_reaches_adam(beta2, betas):
+    settings = Mnist(units=4, beta2=beta2)
+    assert settings.optimizer_for(settings.network()).defaults["betas"] == betas
+
+
 def test_the_interval_is_two_standard_errors():
     low, high = statistics.interval(1.4, 10_000)
     assert (high - low) / 2 == pytest.approx(1.96 * 0.1175, abs=0.002)
@@ -156,6 +162,8 @@ def test_the_paper_profile_is_the_papers_protocol():
         {"init_sigma": 0},
         {"lr": None},
         {"method": []},
+        {"beta2": 1},
+        {"optimizer": "sgd", "beta2": 0.9},
     ],
     ids=str,
 )
