@@ -56,6 +56,14 @@ def test_regret_is_projected_at_the_late_rate():
     assert searches.projections([record])["projected"].item() == 1000 + 0.5 * (50_000 - 12_000)
 
 
+def test_settings_that_diverged_on_one_seed_are_projected_last():
+    records = searches.records("bandit-long")
+    best = searches.projections(records)["settings"].iloc[0]
+    spoilt = best.replace(seed=100)
+    records = [replace(r, summary={"diverged": "no"}) if settings_of(r) == spoilt else r for r in records]
+    assert searches.projections(records)["settings"].iloc[-1] == best
+
+
 @pytest.mark.parametrize(
     ("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit), ("bandit-long", bandit)]
 )

@@ -142,7 +142,7 @@ CLAIMS = (
         "greedy-stalls",
         "The greedy agent starts by eating nothing",
         "as drawn in its Figure 6",
-        "in some run it eats under 5% of the first 1,000 mushrooms",
+        f"in some run it eats under {rules.STALLED_BELOW:.0%} of the first 1,000 mushrooms",
         "it does so in most runs",
         _agents("greedy"),
         rules.greedy_stalls,

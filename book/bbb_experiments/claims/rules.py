@@ -16,6 +16,7 @@ from bbb_experiments.published import TABLE1, WIDTHS
 from bbb_experiments.records import Record
 
 Records = Sequence[Record]
+STALLED_BELOW = 0.05  # the share of its first 1,000 mushrooms that an agent eats
 
 
 class Finding(NamedTuple):
@@ -136,9 +137,8 @@ def flat_regret(records: Records) -> Finding:
 
 def greedy_stalls(records: Records) -> Finding:
     eaten = np.array([record.summary["early_share_eaten"] for record in records])
-    return Finding(
-        np.any(eaten < 0.05), np.mean(eaten < 0.05) > 0.5, f"it eats {listed(100 * eaten, '.1f')}% of the first 1,000"
-    )
+    stalled = eaten < STALLED_BELOW
+    return Finding(stalled.any(), stalled.mean() > 0.5, f"it eats {listed(100 * eaten, '.1f')}% of the first 1,000")
 
 
 def step_cost(records: Records) -> Finding:

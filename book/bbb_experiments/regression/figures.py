@@ -114,14 +114,7 @@ def search_table(records: Sequence[Record]) -> Table:
         unsteady = set(runs.loc[runs["collapsed"], "lr"])
         best = losses.drop(columns=unsteady).min(axis=None)
         for value, row in losses.iterrows():
-            cells = {
-                f"Rate {lr:g}": f"({loss:.3f})"
-                if lr in unsteady
-                else f"**{loss:.3f}**"
-                if loss == best
-                else f"{loss:.3f}"
-                for lr, loss in row.items()
-            }
+            cells = {f"Rate {lr:g}": _marked(loss, lr in unsteady, loss == best) for lr, loss in row.items()}
             setting = f"`{name}` learned" if pd.isna(value) else f"`{name}` = {value:g}"
             rows.append({"Method": NAMES[method], "Setting": setting} | cells)
     return Table(
@@ -136,6 +129,12 @@ def search_table(records: Sequence[Record]) -> Table:
         records=records,
         scale="paper",
     )
+
+
+def _marked(loss: float, ruled_out: bool, best: bool) -> str:
+    if ruled_out:
+        return f"({loss:.3f})"
+    return f"**{loss:.3f}**" if best else f"{loss:.3f}"
 
 
 def draw_band(panel: Axes, arrays: Arrays, band: np.ndarray, colour: str, crosses: float = 3) -> None:

@@ -1,12 +1,13 @@
 """What the searches on the bandit found."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from bbb_experiments import published
-from bbb_experiments.bandit import Bandit
+from bbb_experiments.experiment import settings_of
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, subplots
 from bbb_experiments.records import Record
 from bbb_experiments.searches.figures import ABBREVIATIONS
@@ -15,18 +16,24 @@ from bbb_experiments.searches.results import frame
 
 def projected_regret(record: Record) -> float:
     """The regret at the paper's last step, if it went on growing as it did in the run's second half."""
+    if record.diverged:
+        return math.nan
     steps_left = published.BANDIT_STEPS - record.settings["steps"]
     return record.summary["regret"] + steps_left * record.summary["late_rate"]
 
 
 def projections(searched: Sequence[Record]) -> pd.DataFrame:
-    """A row for each choice of settings, with its means over the seeds, lowest projected regret first."""
+    """A row for each choice of settings, with its means over the seeds, lowest projected regret first.
+
+    A choice that diverged on any seed has no means, and comes last.
+    """
     runs = pd.DataFrame(
-        {"settings": Bandit.from_dict(record.settings).replace(seed=0), "projected": projected_regret(record)}
-        | record.summary
+        {"settings": settings_of(record).replace(seed=0), "projected": projected_regret(record)}
+        | ({} if record.diverged else record.summary)
         for record in searched
     )
-    means = runs.groupby("settings", sort=False).mean().sort_values("projected").reset_index()
+    means = runs.groupby("settings", sort=False).agg(pd.Series.mean, skipna=False)
+    means = means.sort_values("projected").reset_index()
     return means.assign(agent=[settings.name for settings in means["settings"]])
 
 
