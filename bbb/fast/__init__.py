@@ -1,8 +1,8 @@
 """The fused training step: the algorithm of :mod:`bbb.steps`, at about the cost of its matrix products.
 
 ``step.py`` decides whether it applies. On a CPU, ``update.c`` makes one pass over the weights, and ``network.c`` does
-the backpropagation of a perceptron; ``build.py`` compiles them at first use. ``compiled.py`` is the pass for a GPU.
-Only the two names below are public.
+the backpropagation of a perceptron, with the products of ``matmul.c`` and ``sparse.c``; ``build.py`` compiles them at
+first use. ``compiled.py`` is the pass for a GPU. Only the two names below are public.
 """
 
 from bbb.fast.network import for_inference

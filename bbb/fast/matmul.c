@@ -1,31 +1,18 @@
 /* c = a b, for a contiguous c. A BLAS library first copies both operands into a layout of its own, which does not pay
-   when the weights are new at every step. This reads a (the large one) where it lies, and copies only panels of b.
-   Each sum runs in one fixed order, whatever the number of threads. */
-#include "kernel.h"
-#include "maths.h"
+   when the weights are new at every step. This reads a (the large one) where it lies, and copies only panels of b. */
+#include "matmul.h"
 
-/* A tile of c, ROWS by VECTORS vectors of LANES floats, lives in the processor's registers. */
-#if defined(__AVX512F__)
-enum { LANES = 16, VECTORS = 4 };
-#elif defined(__AVX__)
-enum { LANES = 8, VECTORS = 2 };
-#elif defined(__aarch64__)
-enum { LANES = 4, VECTORS = 4 };
-#else
-enum { LANES = 4, VECTORS = 2 };
-#endif
-enum { ROWS = 6, COLUMNS = LANES * VECTORS, DEPTH = 400, WORTH_A_THREAD = 2000000 /* multiplications */ };
+enum { ROWS = 6, COLUMNS = LANES * VECTORS, WORTH_A_THREAD = 2000000 /* multiplications */ };
 
-typedef float Vector __attribute__((vector_size(LANES * sizeof(float))));
 typedef union { Vector vectors[VECTORS]; float floats[COLUMNS]; } Row;
 
 static void copy_panel(Row *restrict panel, Matrix b, int depth, int columns) {
-    if (columns < COLUMNS) memset(panel, 0, depth * sizeof(Row));
-    if (b.column == 1 && columns == COLUMNS)
-        for (int p = 0; p < depth; p++) memcpy(panel + p, b.data + p * b.row, sizeof(Row));
-    else
-        for (int j = 0; j < columns; j++)
-            for (int p = 0; p < depth; p++) panel[p].floats[j] = b.data[p * b.row + j * b.column];
+    if (columns == COLUMNS) {
+        copy(depth, COLUMNS, b, panel->floats, COLUMNS, 0); /* a constant, so that it unrolls */
+    } else {
+        memset(panel, 0, depth * sizeof(Row));
+        copy(depth, columns, b, panel->floats, COLUMNS, 0);
+    }
 }
 
 INLINE void tile(int vectors, int rows, int columns, int depth, Matrix a, const Row *panel, float *c, int64_t n, int add) {
@@ -58,6 +45,7 @@ INLINE void tile(int vectors, int rows, int columns, int depth, Matrix a, const 
 }
 
 void bbb_matmul(int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float *c, int32_t threads) {
+    if (sparse_matmul(m, n, k, a, b, c, threads)) return;
     int64_t tiles = (m + ROWS - 1) / ROWS, panels = (n + COLUMNS - 1) / COLUMNS;
 #pragma omp parallel num_threads(threads) if (m * n * k > WORTH_A_THREAD)
     {
@@ -72,10 +60,9 @@ void bbb_matmul(int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float *c, i
                 for (int64_t down = 0; down < tiles; down++) {
                     int64_t i = down * ROWS, j = across * COLUMNS;
                     int rows = (int)smaller(ROWS, m - i), columns = (int)smaller(COLUMNS, n - j);
-                    if (copied != across)
-                        copy_panel(panel, (Matrix){b.data + p * b.row + j * b.column, b.row, b.column}, depth, columns);
+                    if (copied != across) copy_panel(panel, starting_at(b, p, j), depth, columns);
                     copied = across;
-                    Matrix part = {a.data + i * a.row + p * a.column, a.row, a.column};
+                    Matrix part = starting_at(a, i, p);
                     float *out = c + i * n + j;
                     int needed = (columns + LANES - 1) / LANES; /* a constant in each call, so that tile unrolls */
                     if (needed == VECTORS) tile(VECTORS, rows, columns, depth, part, panel, out, n, p > 0);

@@ -1,11 +1,9 @@
 /* Backpropagation by hand through linear layers, ReLUs and dropout. Activations are kept as [feature][example]. */
-#include "kernel.h"
+#include "copy.h"
 #include "noise.h"
 
 static void transpose(int64_t rows, int64_t columns, const float *restrict from, float *restrict to) {
-    for (int64_t first = 0; first < columns; first += 16) /* one cache line of each row at a time */
-        for (int64_t i = 0; i < rows; i++)
-            for (int64_t j = first; j < smaller(first + 16, columns); j++) to[j * rows + i] = from[i * columns + j];
+    copy(columns, rows, (Matrix){from, 1, columns}, to, rows, 0);
 }
 
 static void drop(Network *network, float share, int64_t size, float *values) {

@@ -17,6 +17,11 @@ static Rule next_rule(const Parameter *p) {
                   1 / sqrt(correction2), p->epsilon, p->weight_decay};
 }
 
+/* A wide network's arrays outgrow the caches. Ask for the next block of one while this block is worked on. */
+INLINE void fetch_next(const float *block) {
+    for (int i = BLOCK; i < 2 * BLOCK; i += 16) __builtin_prefetch(block + i, 1, 2);
+}
+
 INLINE void descend(const Parameter *p, Rule rule, int64_t start, int n, const float *restrict grad) {
     float *restrict value = p->value + start;
     if (!p->m) {
@@ -24,6 +29,7 @@ INLINE void descend(const Parameter *p, Rule rule, int64_t start, int n, const f
         return;
     }
     float *restrict m = p->m + start, *restrict v = p->v + start;
+    fetch_next(value), fetch_next(m), fetch_next(v);
     EACH(i, n) {
         float g = grad[i] + rule.weight_decay * value[i];
         m[i] = rule.keep1 * m[i] + rule.gain1 * g;
@@ -44,6 +50,7 @@ INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, 
     EACH(i, n) d_mu[i] = exact * mu[i], d_rho[i] = beta * kl_rho[i];
     for (int64_t at = start; at < samples * t->size; at += t->size) {
         const float *restrict w = t->w + at, *restrict w_rho = t->w_rho + at, *restrict grad = t->grad + at;
+        fetch_next(w), fetch_next(w_rho);
         if (t->exact_kl) {
             EACH(i, n) d_mu[i] += share * grad[i], d_rho[i] += share * grad[i] * w_rho[i];
             continue;
@@ -63,6 +70,7 @@ INLINE void draw(const Update *update, const Weights *t, uint32_t block, int64_t
     const float *restrict mu = t->mu.value + start, *restrict rho = t->rho.value + start;
     const float exact = t->exact_kl ? t->precision1 : 0;
     float *restrict kl_rho = t->kl_rho + start;
+    fetch_next(kl_rho), fetch_next(t->grad + start);
     Block e, ratio, sigma, slope, eps;
     EACH(i, n) e[i] = exponential(-fabsf(clamp(rho[i], 87)));
     EACH(i, n) ratio[i] = log1p_ratio(e[i]);

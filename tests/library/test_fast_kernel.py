@@ -81,18 +81,53 @@ def test_no_correlation_across_weights_steps_or_seeds(kernel, other):
         assert abs(np.corrcoef(first**power, second**power)[0, 1]) < LIMIT / math.sqrt(size)
 
 
+def random_matrix(rows, columns, flip, filled=1.0):
+    shape = (columns, rows) if flip else (rows, columns)
+    matrix = torch.randn(shape) * (torch.rand(shape) < filled)
+    return matrix.T if flip else matrix
+
+
+def product(routine, a, b, threads=1):
+    """What the routine returns, and its product. It must not write past the end."""
+    c = torch.full((len(a) + 1, b.shape[1]), math.inf)
+    operands = (Matrix(address(part), *part.stride()) for part in (a, b))
+    returned = routine(*map(c_int64, (len(a), b.shape[1], len(b))), *operands, address(c), threads)
+    assert c[-1].isinf().all()
+    return returned, c[:-1]
+
+
 @given(m=st.integers(1, 40), n=st.integers(1, 150), k=st.integers(1, 900), flip_a=st.booleans(), flip_b=st.booleans())
 def test_the_matrix_product_at_any_shape(kernel, m, n, k, flip_a, flip_b):
     with bbb.seeded(m, n, k):
-        a, b = (
-            torch.randn(k, m).T if flip_a else torch.randn(m, k),
-            torch.randn(n, k).T if flip_b else torch.randn(k, n),
-        )
-    c = torch.full((m + 1, n), math.inf)
-    operands = (Matrix(address(part), *part.stride()) for part in (a, b))
-    kernel.bbb_matmul(*map(c_int64, (m, n, k)), *operands, address(c), 1)
-    torch.testing.assert_close(c[:m], a @ b, rtol=1e-4, atol=2e-4)
-    assert c[m].isinf().all()
+        a, b = random_matrix(m, k, flip_a), random_matrix(k, n, flip_b)
+    torch.testing.assert_close(product(kernel.bbb_matmul, a, b)[1], a @ b, rtol=1e-4, atol=2e-4)
+
+
+@given(
+    m=st.integers(190, 230),
+    n=st.integers(190, 260),
+    k=st.integers(300, 900),
+    flips=st.tuples(st.booleans(), st.booleans()),
+    filled=st.sampled_from([(0.1, 1), (1, 0.1), (0.1, 0.05), (0, 1)]),
+)
+def test_the_sparse_product_at_any_shape_and_thread_count(kernel, m, n, k, flips, filled):
+    with bbb.seeded(m, n, k):
+        a, b = random_matrix(m, k, flips[0], filled[0]), random_matrix(k, n, flips[1], filled[1])
+    taken, c = product(kernel.sparse_matmul, a, b)
+    assert taken
+    torch.testing.assert_close(c, a @ b, rtol=1e-4, atol=2e-4)
+    assert torch.equal(product(kernel.bbb_matmul, a, b, threads=3)[1], c)
+
+
+def test_skipping_zeros_changes_no_bit(kernel):
+    with bbb.seeded(0):
+        a, b = random_matrix(128, 784, False, filled=0.1), random_matrix(784, 400, True)
+    assert product(kernel.sparse_matmul, a, b)[0] and not product(kernel.sparse_matmul, a[:16], b)[0]  # too small
+    assert torch.equal(product(kernel.bbb_matmul, a, b)[1][:16], product(kernel.bbb_matmul, a[:16], b)[1])
+
+
+def test_full_matrices_take_the_dense_product(kernel):
+    assert not product(kernel.sparse_matmul, torch.ones(128, 784), torch.ones(784, 400))[0]
 
 
 @pytest.mark.parametrize("compiler", ["no-such-compiler", "false"])

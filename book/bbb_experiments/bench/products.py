@@ -1,4 +1,4 @@
-"""The eight matrix products of a training step and nothing else, by each routine at hand: the floor under any step."""
+"""The eight matrix products of a training step and nothing else, by each routine at hand: the floor on dense inputs."""
 
 from collections.abc import Callable
 from ctypes import c_int64
