@@ -109,7 +109,10 @@ def _banner(profile: str) -> str:
     text = _PROFILES[profile]
     short = [experiment.replace("mnist", "MNIST") for experiment, scale in SHIPPED_SCALE.items() if scale != "paper"]
     if profile == "recorded":
-        warning = f"Some of those ({', '.join(short)}) are <code>quick</code> runs, much shorter than the paper's."
+        warning = (
+            f"Not all runs at the paper's scale have been made ({', '.join(short)}). A table or figure says if it shows "
+            "<code>quick</code> ones, much shorter than the paper's."
+        )
         text += " " + varying(warning if short else "")
     return f'<p class="profile-banner"><strong>Profile: <code>{profile}</code>.</strong> {text}</p>'
 

@@ -11,8 +11,13 @@ from bbb_experiments.storage import partial_files, write_atomically
 from bbb_experiments.verify import current_settings, summary_fault
 
 
-def promote(paths: Sequence[Path], shipped: Path) -> list[Path]:
-    """Copy the records that are not yet shipped, byte for byte, and return them. If one is refused, none is copied."""
+def promote(paths: Sequence[Path], shipped: Path, weights: Sequence[Path] = ()) -> list[Path]:
+    """Copy the records that are not yet shipped, byte for byte, and return them. If one is refused, none is copied.
+
+    ``weights`` are files of trained networks, to lie beside their records.
+    """
+    if absent := [file for file in weights if not file.is_file()]:
+        raise UserError(f"cannot promote {absent[0].stem} with its weights: there is no {absent[0]}")
     new: dict[object, Path] = {}
     for path in paths:
         record = Record.load(path)
@@ -26,6 +31,8 @@ def promote(paths: Sequence[Path], shipped: Path) -> list[Path]:
             leftover.unlink()
         for file in path.with_suffix(".npz"), path:  # a record exists once its JSON does
             write_atomically(shipped / file.name, file.read_bytes())
+    for file in weights:
+        write_atomically(shipped / file.name, file.read_bytes())
     return list(new.values())
 
 

@@ -31,16 +31,20 @@ def check_name(name: str) -> None:
 
 def needs(name: str, workspace: Workspace) -> list["Settings"]:
     """The runs behind a result, under the workspace's profile."""
-    check_name(name)
-    experiment, plan, _ = RESULTS[name]
-    return _find(plan)(workspace.scale(experiment)) if experiment and plan else []
+    return _shown(name, workspace)[0]
 
 
 def exhibit(name: str, workspace: Workspace) -> "Exhibit":
     """The table or figure, after training whatever it still lacks."""
-    runs = needs(name, workspace)
+    runs, scale = _shown(name, workspace)
     experiment, _, draw = RESULTS[name]
-    return _find(draw)(workspace.records(runs), workspace.scale(experiment)) if experiment else _find(draw)()
+    return _find(draw)(workspace.records(runs), scale) if experiment else _find(draw)()
+
+
+def _shown(name: str, workspace: Workspace) -> tuple[list["Settings"], str]:
+    check_name(name)
+    experiment, plan, _ = RESULTS[name]
+    return workspace.shown(experiment, _find(plan)) if experiment and plan else ([], "paper")
 
 
 def _find(path: str) -> Any:

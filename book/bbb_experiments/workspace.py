@@ -2,10 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from bbb_experiments.errors import UserError
 
@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from bbb_experiments.experiment import Settings
     from bbb_experiments.records import Record
 
+Planned = TypeVar("Planned", bound="Settings")
+
 PROFILES = ("recorded", "smoke", "quick", "paper")
 
-# The size of the runs that are shipped for each experiment, and so what the `recorded` profile shows.
+# For each experiment, the largest scale at which all of its runs are shipped.
 SHIPPED_SCALE = {"mnist": "quick", "calibration": "quick", "bandit": "paper", "regression": "paper", "nuts": "paper"}
 
 
@@ -66,6 +68,22 @@ class Workspace:
     def scale(self, experiment: str) -> str:
         """The size of this experiment's runs: "smoke", "quick" or "paper"."""
         return SHIPPED_SCALE[experiment] if self.profile == "recorded" else self.profile
+
+    def shown(self, experiment: str, plan: Callable[[str], list[Planned]]) -> tuple[list[Planned], str]:
+        """The runs of a plan that the book shows, and their scale.
+
+        ``recorded`` prefers those runs at the paper's scale that are shipped, even while others are not.
+        """
+        from bbb_experiments import runner
+
+        scale = self.scale(experiment)
+        if (
+            self.profile == "recorded"
+            and scale != "paper"
+            and (runs := list(filter(runner.shipped_path, plan("paper"))))
+        ):
+            return runs, "paper"
+        return plan(scale), scale
 
     def records(self, settings: Iterable["Settings"]) -> list["Record"]:
         """One record for each of the settings: shipped under ``recorded``, and otherwise trained if not yet there."""

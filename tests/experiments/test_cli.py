@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import metadata
 from types import SimpleNamespace
 
@@ -93,6 +94,20 @@ def test_recorded_draws_from_the_shipped_records_and_other_profiles_never_do(com
     table = pd.read_csv(workspace.out / "toy-table.csv")
     assert table.val_error.tolist() == pytest.approx([make(each, workspace).summary["val_error"] for each in plan("")])
     assert set(table.profile) == {"smoke"}
+
+
+def test_recorded_shows_full_length_runs_as_soon_as_one_is_shipped(workspace, monkeypatch):
+    def sized(scale):
+        return [Toy(seed=seed + 10 * (scale == "paper")) for seed in range(2)]
+
+    monkeypatch.setitem(SHIPPED_SCALE, "toy", "quick")
+    recorded = replace(workspace, profile="recorded")
+    assert recorded.shown("toy", sized) == (sized("quick"), "quick")
+    make(Toy(seed=11), workspace).save(runner.SHIPPED)
+    assert recorded.shown("toy", sized) == ([Toy(seed=11)], "paper")
+    assert replace(workspace, profile="quick").shown("toy", sized) == (sized("quick"), "quick")
+    monkeypatch.setitem(SHIPPED_SCALE, "toy", "paper")  # from now on a missing record is an error
+    assert recorded.shown("toy", sized) == (sized("paper"), "paper")
 
 
 @pytest.mark.parametrize(("options", "fused"), [([], True), (["--no-fused"], False)])

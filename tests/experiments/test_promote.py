@@ -83,3 +83,14 @@ def test_a_commit_is_dirty_once_the_code_changes_but_not_when_a_record_is_shippe
     assert provenance.commit() == git("rev-parse", "HEAD")
     (code / "layers.py").write_text("changed")
     assert provenance.commit() == git("rev-parse", "HEAD") + "-dirty"
+
+
+def test_weights_go_beside_their_record_only_when_asked_for(command, workspace, finished):
+    key = finished().stem
+    assert "there is no" in command("promote", "--weights", status=2) and not runner.SHIPPED.exists()
+    (weights := runner.weights_path(key, workspace)).parent.mkdir()
+    weights.write_bytes(b"trained")
+    command("promote")
+    assert not (runner.SHIPPED / weights.name).exists()
+    assert "Weights: 1 copied" in command("promote", key, "--weights")
+    assert (runner.SHIPPED / weights.name).read_bytes() == b"trained"

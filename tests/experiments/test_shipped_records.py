@@ -1,6 +1,7 @@
 """The records that ship with the book: complete, small, from committed code, and chosen as the book says."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -44,6 +45,28 @@ def test_each_mnist_recipe_won_its_search(optimizer, row):
     assert winner(tries).replace(seed=0, test=True) == mnist.recipe(row, "quick", optimizer=optimizer)
 
 
+@pytest.mark.parametrize(
+    ("optimizer", "row"), [(name, row) for name, rows in mnist.plans.CHOSEN_FOR_PAPER.items() for row in rows]
+)
+def test_each_paper_recipe_won_the_last_stage_that_it_had(optimizer, row, stage_winners):
+    won = settings_of(stage_winners[optimizer, row])
+    recipe = mnist.recipe(row, "paper", won.units, won.seed, optimizer)
+    drifts = won.prior and optimizer == "adam"
+    assert recipe.lr == pytest.approx(won.lr * won.epochs / 600 if drifts else won.lr)
+    assert recipe.replace(lr=won.lr, epochs=won.epochs, test_samples=won.test_samples, test=False) == won
+
+
+@pytest.fixture(scope="module")
+def stage_winners():
+    return {cell: run for name in searches.STAGES for cell, run in searches.winners(searches.records(name)).items()}
+
+
+@pytest.mark.parametrize("stage", searches.STAGES)
+def test_no_baseline_had_fewer_tries_than_the_mixture(stage):
+    tries = Counter((run.optimizer, run.row) for run in map(settings_of, searches.records(stage)))
+    assert all(tries[name, row] >= tries[name, "mixture"] for name, row in tries if row != "scaled")
+
+
 def test_each_agent_won_its_search_of_six_settings():
     tries = searches.projections(searches.records("bandit-long")).groupby("agent")["settings"]
     assert tries.size().to_dict() == {"thompson": 6, "greedy": 6, "epsilon-1": 6}
@@ -65,7 +88,12 @@ def test_settings_that_diverged_on_one_seed_are_projected_last():
 
 
 @pytest.mark.parametrize(
-    ("search", "experiment"), [("mnist-short", mnist), ("bandit-short", bandit), ("bandit-long", bandit)]
+    ("search", "experiment"),
+    [
+        *((name, mnist) for name in (*searches.STAGES, "mnist-probes")),
+        ("bandit-short", bandit),
+        ("bandit-long", bandit),
+    ],
 )
 def test_no_search_uses_a_reported_seed(search, experiment):
     searched = {record.settings["seed"] for record in searches.records(search)}

@@ -1,13 +1,12 @@
 """Trained networks, by way of the runner, so that a run that Table 1 has made is not made again."""
 
-import safetensors.torch
 from torch import nn
 
 import bbb
 from bbb_experiments import runner
-from bbb_experiments.errors import UserError
 from bbb_experiments.experiment import Run
 from bbb_experiments.mnist import Mnist
+from bbb_experiments.mnist.weights import load_network
 from bbb_experiments.records import Record
 
 
@@ -26,9 +25,4 @@ def trained(settings: Mnist, run: Run) -> tuple[Record, nn.Module]:
                 runner.make_record(
                     settings, Run(workspace, runner.checkpoint_path(key, workspace), weights, run.progress)
                 )
-    model = settings.network()
-    try:
-        model.load_state_dict(safetensors.torch.load_file(weights))
-    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
-        raise UserError(f"the weights {weights} cannot be read ({error}); delete them to train again") from error
-    return record, model.to(workspace.device)
+    return record, load_network(settings, weights, remedy="delete them to train again").to(workspace.device)

@@ -106,12 +106,13 @@ def bench(arguments: Namespace) -> None:
 def promote(arguments: Namespace) -> None:
     from bbb_experiments.promote import promote
 
-    paths, shipped = (
-        records.select(_workspace(arguments).out / "records", arguments.names),
-        arguments.to or runner.SHIPPED,
-    )
-    copied = promote(paths, shipped)
+    workspace, shipped = _workspace(arguments), arguments.to or runner.SHIPPED
+    paths = records.select(workspace.out / "records", arguments.names)
+    weights = [runner.weights_path(path.stem, workspace) for path in paths if arguments.weights]
+    copied = promote(paths, shipped, weights)
     print(f"Records: {len(copied)} copied to {shipped}, {len(paths) - len(copied)} there already.")
+    if weights:
+        print(f"Weights: {len(weights)} copied.")
 
 
 def _workspace(given: Namespace, device: str | None = None) -> Workspace:

@@ -70,6 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
     promote = command("promote", "copy finished runs to the records that ship with the book", "--out")
     promote.add_argument("names", nargs="*", metavar="NAME", help="experiments or records' keys (default: all)")
     promote.add_argument("--to", type=Path, metavar="DIR", help="copy them here in place of the package's folder")
+    promote.add_argument("--weights", action="store_true", help="copy their trained networks too")
     return parser
 
 

@@ -5,6 +5,7 @@ from bbb_experiments.mnist.plans import plan, recipe, widest
 from bbb_experiments.mnist.pruning import export_table, figure4, pruning_chart, table2
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.training import split
+from bbb_experiments.mnist.weights import shipped_posterior
 
 __all__ = [
     "Mnist",
@@ -17,6 +18,7 @@ __all__ = [
     "pruning_chart",
     "recipe",
     "settings_table",
+    "shipped_posterior",
     "split",
     "table1",
     "table2",

@@ -18,11 +18,11 @@ from bbb_experiments.records import Record
 ROWS = (*published.TABLE1, "weight-decay", "local", "scaled")
 SHORT_LABELS = LABELS | {"gaussian": "Gaussian prior", "mixture": "Scale mixture", "scaled": "Scaled KL (a departure)"}
 COMPARED = ("sgd", "dropout", "mixture")  # in Figures 2 and 3
+TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS)
 
 
 def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
-    names = "lr", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS
-    rows = {_label(run.row, run.optimizer): run.describe(*names) for run in runs}
+    rows = {row_label(run.row, run.optimizer): run.describe(*TUNED) for run in runs}
     return Table(
         "mnist-settings",
         "Settings for MNIST",
@@ -61,7 +61,7 @@ def table1(records: Sequence[Record], scale: str) -> Table:
         ran = pd.notna(row["ours"])
         lines.append(
             {
-                "Method": _label(row["method"], row["optimiser"]),
+                "Method": row_label(row["method"], row["optimiser"]),
                 "Units": row["units"],
                 "Paper": _percent(row["paper"]),
                 "Poster": _percent(row["poster"]),
@@ -167,7 +167,7 @@ def figure3(records: Sequence[Record], scale: str) -> Figure:
     )
 
 
-def _label(row: str, optimizer: str) -> str:
+def row_label(row: str, optimizer: str) -> str:
     return SHORT_LABELS[row] + (", gradient descent" if optimizer == "sgd" else "")
 
 

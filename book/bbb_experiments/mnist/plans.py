@@ -14,9 +14,10 @@ SCALES: dict[str, dict[str, Any]] = {
 WIDTHS = {"smoke": (48,), "quick": (400,), "paper": published.WIDTHS}
 PAPER_ROWS = tuple(published.TABLE1)
 
-# For each optimiser and row, the settings with the lowest validation error in searches/mnist-short.toml. Those
-# runs have 25 epochs: search longer ones before spending hours on the `paper` profile.
-CHOSEN: dict[str, dict[str, dict[str, Any]]] = {
+Choices = dict[str, dict[str, dict[str, Any]]]  # settings, by optimiser and row
+
+# For `smoke` and `quick`: those with the lowest validation error in searches/mnist-short.toml.
+CHOSEN: Choices = {
     "adam": {
         "sgd": {"method": "sgd", "init_mu_std": 0.01},
         "weight-decay": {"method": "weight-decay", "weight_decay": 0.01},
@@ -33,13 +34,35 @@ CHOSEN: dict[str, dict[str, dict[str, Any]]] = {
     },
 }
 
+# Those with the lowest validation error in the last stage of the search that the row had: mnist-wide.toml, or else
+# mnist-long.toml. A Bayesian network's rate under Adam is scaled so that the rate times the epochs stays as it was there.
+_FIRST_VALUES = {"init_sigma": 0.025, "init_mu_std": 0.01}
+_CLIPPED = {"kl_shares": "geometric", "beta2": 0.9, **_FIRST_VALUES}
+CHOSEN_FOR_PAPER: Choices = {
+    "adam": {
+        "sgd": {"method": "sgd", "lr": 5e-4, "init_mu_std": 0.003},
+        "weight-decay": {"method": "weight-decay", "weight_decay": 0.01},
+        "dropout": {"method": "dropout", "input_dropout": 0.35, "hidden_dropout": 0.25},
+        "gaussian": {"method": "gaussian", "lr": 3.5e-4, "neg_log_sigma1": 2, **_CLIPPED},
+        "mixture": {"method": "mixture", "lr": 5e-4, **_CLIPPED},
+        "scaled": {"method": "mixture", "lr": 5e-4, "kl_scale": 0.03, "neg_log_sigma1": 3, **_FIRST_VALUES},
+    },
+    "sgd": {
+        "sgd": {"method": "sgd", "init_mu_std": 0.04},
+        "dropout": {"method": "dropout", "hidden_dropout": 0.25},
+        "gaussian": {"method": "gaussian", "neg_log_sigma1": 0, "init_sigma": 0.05},
+        "mixture": {"method": "mixture", "pi": 0.75, "neg_log_sigma1": 0, "init_sigma": 0.05},
+    },
+}
+
 
 def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str = "adam") -> Mnist:
     """The settings of one row of Table 1. Under ``smoke`` the network is narrow, whatever ``units`` says."""
     checks.one_of("scale", scale, SCALES)
     checks.one_of("optimizer", optimizer, CHOSEN)
     checks.one_of("row", row, [*CHOSEN[optimizer], "local"])
-    chosen = CHOSEN[optimizer]["mixture"] | {"sampling": "local"} if row == "local" else CHOSEN[optimizer][row]
+    rows = (CHOSEN_FOR_PAPER if scale == "paper" else CHOSEN)[optimizer]
+    chosen = rows["mixture"] | {"sampling": "local"} if row == "local" else rows[row]
     units = WIDTHS[scale][0] if scale == "smoke" else units
     return Mnist(**chosen, **SCALES[scale], optimizer=optimizer, units=units, seed=seed)
 

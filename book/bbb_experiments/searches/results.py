@@ -27,7 +27,8 @@ def frame(searched: Sequence[Record]) -> pd.DataFrame:
             row |= {f"pruned_{100 * share:.0f}": error for share, error in errors}
             row["free_energy"] = (row["likelihood_cost"] + row["complexity_cost"]) / 1000  # thousands of nats
         rows.append(row | {"row": getattr(settings_of(record), "row", None), "diverged": record.diverged})
-    return pd.DataFrame(rows, index=pd.MultiIndex.from_frame(pd.DataFrame(record.settings for record in searched)))
+    settings = pd.DataFrame(settings_of(record).to_dict() for record in searched)  # with those newer than the record
+    return pd.DataFrame(rows, index=pd.MultiIndex.from_frame(settings))
 
 
 def pairs(runs: pd.DataFrame, setting: str, measure: str) -> pd.DataFrame:
