@@ -96,7 +96,7 @@ class Mnist(Recipe):
         return {name: curves[name] for name in ("first_costs", "nll", "kl")}
 
     def looser(self) -> dict[str, float]:
-        """Over a whole epoch, AVX2 and AVX-512 drift up to 0.0013 apart at rates to 0.001, and 0.01 at higher ones."""
+        """Over a whole epoch, AVX2 and AVX-512 drift up to 0.002 apart at rates to 0.001, and 0.01 at higher ones."""
         return dict.fromkeys(("nll", "kl"), 5e-3 if self.lr <= 1e-3 else 3e-2)
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
