@@ -50,6 +50,12 @@ class BayesLayer(nn.Module):
         return torch.addcmul(mean, std, torch.randn_like(mean))
 
 
+def locally_sampled(model: nn.Module) -> set[GaussianPosterior]:
+    """The posteriors of the model's layers that draw their outputs."""
+    layers = [layer for layer in model.modules() if isinstance(layer, BayesLayer) and layer.sampling == "local"]
+    return {part for layer in layers for part in (layer.weight, layer.bias) if part is not None}
+
+
 class BayesLinear(BayesLayer):
     """The Bayesian ``nn.Linear``.
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from bbb import checks
-from bbb.layers import BayesLayer
+from bbb.layers import locally_sampled
 from bbb.likelihoods import Likelihood
 from bbb.posterior import pinned, posteriors
 
@@ -48,8 +48,7 @@ def negative_elbo(
     checks.non_negative("kl_weight", kl_weight)
     checks.non_negative("kl_scale", kl_scale)
     checks.count("samples", samples)
-    layers = [layer for layer in model.modules() if isinstance(layer, BayesLayer)]
-    local = {part for layer in layers if layer.sampling == "local" for part in (layer.weight, layer.bias)}
+    local = locally_sampled(model)
     nlls, kls = [], []
     for _ in range(samples):
         draws = {posterior: posterior.draw_with_kl(closed_form) for posterior in posteriors(model)}

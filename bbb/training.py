@@ -76,6 +76,7 @@ def fit(
             and ends as if it had never stopped (but not with a DataLoader's ``persistent_workers``). One that was made
             with other settings is refused.
         fused: Take the fused step: where it applies (None), never (False), or else raise the reason (True).
+            On a GPU, and under local sampling, only True takes it.
         progress: Show a progress bar.
     """
     checks.count("epochs", epochs)

@@ -16,6 +16,7 @@ typedef struct {
     float *kl_rho;                          /* [size]: see draw() */
     float precision1, precision2, log_odds; /* the prior: 1/sigma1^2, 1/sigma2^2, log(spike / slab) at w = 0 */
     int32_t exact_kl;
+    float *direct;                          /* [2][size] or NULL: d nll/d mu and d nll/d rho, under local sampling */
 } Weights;
 
 typedef struct {

@@ -37,7 +37,8 @@ class NativePass:
             return kernel.Weights(source.numel(), self._parameter(source), kernel.Parameter(), *buffers)
         mu, rho = self._parameter(source.mu), self._parameter(source.rho)
         prior = *Mixture.of(source.prior), source.has_exact_kl(self.closed_form)
-        return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *map(address, self.derivatives[source]), *prior)
+        derivatives = map(address, self.derivatives[source])
+        return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *derivatives, *prior, address(slot.direct))
 
     def _parameter(self, value: torch.Tensor) -> kernel.Parameter:
         trained = Trained.by(self.optimizer, value)

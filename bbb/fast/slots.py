@@ -59,14 +59,19 @@ class Mixture(NamedTuple):
 
 @dataclass
 class Slot:
-    """A posterior or an ordinary weight, with a row for each draw: its weights and their gradient."""
+    """A posterior or an ordinary weight, with a row for each draw: its weights and their gradient.
+
+    Under local sampling the likelihood sees no draw. ``direct`` then holds its gradients by ``mu`` and by ``rho``.
+    """
 
     source: GaussianPosterior | Tensor
     w: Tensor
     grad: Tensor
+    direct: Tensor | None = None
 
     @staticmethod
-    def of(source: GaussianPosterior | Tensor, samples: int) -> "Slot":
+    def of(source: GaussianPosterior | Tensor, samples: int, *, local: bool = False) -> "Slot":
         if isinstance(source, GaussianPosterior):
-            return Slot(source, *(source.mu.new_zeros(samples, *source.mu.shape) for _ in range(2)))
+            w, grad = (source.mu.new_zeros(samples, *source.mu.shape) for _ in range(2))
+            return Slot(source, w, grad, source.mu.new_zeros(2, *source.mu.shape) if local else None)
         return Slot(source, source.detach()[None], torch.zeros_like(source)[None])

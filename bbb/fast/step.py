@@ -9,7 +9,7 @@ from bbb.fast.compiled import CompiledPass
 from bbb.fast.native import NativePass
 from bbb.fast.network import NativeNetwork, Pair, Stage, stages
 from bbb.fast.slots import Slot
-from bbb.layers import BayesLayer
+from bbb.layers import locally_sampled
 from bbb.posterior import GaussianPosterior, pinned, posteriors
 from bbb.priors import GaussianPrior, ScaleMixturePrior
 from bbb.steps import PlainStep
@@ -27,8 +27,16 @@ class FusedStep(PlainStep):
         super().__init__(plain.model, plain.likelihood, plain.optimizer, plain.samples, plain.closed_form)
         layers = None if compiled else _native_layers(plain)
         parts = [part for _, linear in layers or [] for part in (linear.weight, linear.bias) if part is not None]
-        slots = {source: Slot.of(source, self.samples) for source in parts or posteriors(self.model)}
+        local = locally_sampled(self.model)
+        slots = {part: Slot.of(part, self.samples, local=part in local) for part in parts or posteriors(self.model)}
         self.slots = list(slots.values())
+        self.drawn = [slot for slot in self.slots if slot.direct is None]
+        self.direct = {
+            parameter: grad
+            for slot in self.slots
+            if isinstance(q := slot.source, GaussianPosterior) and slot.direct is not None
+            for parameter, grad in zip((q.mu, q.rho), slot.direct, strict=True)
+        }
         self.network: NativeNetwork | None = None
         self.update: NativePass | CompiledPass
         if compiled:
@@ -55,8 +63,12 @@ class FusedStep(PlainStep):
             self.network.begin()
 
     def __call__(self, x: Tensor, y: Tensor, kl_weight: float) -> Tensor:
+        for parameter, grad in self.direct.items():
+            parameter.grad = grad.zero_()  # autograd adds into it
         with torch.enable_grad():
             costs = [self._backpropagate(x, y, sample) for sample in range(self.samples)]
+        for parameter in self.direct:
+            parameter.grad = None  # or the optimiser would move it again
         self.update(kl_weight)
         if self.has_others:
             for group in self.optimizer.param_groups:
@@ -76,9 +88,9 @@ class FusedStep(PlainStep):
             assert output.grad is not None
             self.network.backward(output.grad, sample)
             return nll.detach()
-        draws = {slot.source: slot.w[sample].detach().requires_grad_() for slot in self.slots}
-        for slot in self.slots:
-            draws[slot.source].grad = slot.grad[sample].zero_()  # autograd adds into it
+        draws = {slot.source: slot.w[sample].detach().requires_grad_() for slot in self.drawn}
+        for slot in self.drawn:
+            draws[slot.source].grad = slot.grad[sample].zero_()
         with pinned(draws):  # type: ignore[arg-type]
             nll = self.likelihood.nll(self.model(x), y)
         nll.backward()
@@ -88,9 +100,10 @@ class FusedStep(PlainStep):
 def fuse(plain: PlainStep, fused: bool | None = None) -> PlainStep:
     """The fused step if it applies, and else the plain one. False never fuses, and True raises if it cannot.
 
-    On a GPU only True fuses: that route has not yet been run on one.
+    On a GPU only True fuses: that route has not yet been run on one. Under local sampling too only True fuses, because
+    seeded results and checkpoints of the default belong to the plain step.
     """
-    if fused is False:
+    if fused is False or (not fused and locally_sampled(plain.model)):
         return plain
     on_cpu = next(plain.model.parameters()).device.type == "cpu"
     obstacle = _obstacle(plain) or (on_cpu and build.load() is None and "no C compiler could build it")
@@ -100,7 +113,7 @@ def fuse(plain: PlainStep, fused: bool | None = None) -> PlainStep:
 
 
 def _native_layers(step: PlainStep) -> list[Stage] | None:
-    layers = stages(step.model)
+    layers = None if locally_sampled(step.model) else stages(step.model)
     ordinary = any(not isinstance(linear.weight, GaussianPosterior) for _, linear in layers or [])
     trained = {parameter for group in step.optimizer.param_groups for parameter in group["params"]}
     if any(parameter not in trained or not parameter.requires_grad for parameter in step.model.parameters()):
@@ -120,8 +133,8 @@ def _obstacle(step: PlainStep) -> str | None:
         return "it would skip the parameters' hooks"
     if not found and not _native_layers(step):
         return "an ordinary network must be a Sequential of Linear, ReLU and Dropout, in float32 on a CPU"
-    if any(isinstance(layer, BayesLayer) and layer.sampling == "local" for layer in step.model.modules()):
-        return "it draws weights, and a layer samples locally"
+    if any(q.mu.device.type != "cpu" for q in locally_sampled(step.model)):
+        return "a layer samples locally, which it knows only on a CPU"
     trained = {parameter for group in optimizer.param_groups for parameter in group["params"]}
     for q in found:
         if type(q) is not GaussianPosterior or type(q.prior) not in (GaussianPrior, ScaleMixturePrior):

@@ -40,7 +40,8 @@ INLINE void descend(const Parameter *p, Rule rule, int64_t start, int n, const f
 
 /* With g = d nll/dw - beta d log P/dw at a draw w, averaged over the draws:
        d loss/d mu = g,    d loss/d rho = g dw/drho + beta d KL/drho,
-   where the last term is the part that does not go through w. */
+   where the last term is the part that does not go through w. Under local sampling only the KL sees w, and the
+   likelihood's gradients are added as they are. */
 INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, int n,
                       float *restrict d_mu, float *restrict d_rho) {
     const float *restrict mu = t->mu.value + start, *restrict kl_rho = t->kl_rho + start;
@@ -48,6 +49,10 @@ INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, 
     const float half_gap = 0.5f * (t->precision2 - t->precision1), log_odds = t->log_odds;
     const float exact = t->exact_kl ? slab : 0;
     EACH(i, n) d_mu[i] = exact * mu[i], d_rho[i] = beta * kl_rho[i];
+    if (t->direct) {
+        const float *restrict by_mu = t->direct + start, *restrict by_rho = by_mu + t->size;
+        EACH(i, n) d_mu[i] += share * by_mu[i], d_rho[i] += share * by_rho[i];
+    }
     for (int64_t at = start; at < samples * t->size; at += t->size) {
         const float *restrict w = t->w + at, *restrict w_rho = t->w_rho + at, *restrict grad = t->grad + at;
         fetch_next(w), fetch_next(w_rho);

@@ -43,9 +43,11 @@ def test_every_method_learns(workspace, any_data, own):
     assert (record.summary["complexity_cost"] > 0) == (own.get("method", "mixture") in ("gaussian", "mixture"))
 
 
-def test_the_plain_step_learns_too_and_has_a_key_of_its_own(workspace, any_data, kernel):
+@pytest.mark.parametrize("sampling", ["weights", "local"])
+def test_the_plain_step_learns_too_and_has_a_key_of_its_own(workspace, any_data, kernel, sampling):
     here = [Workspace.open("smoke", workspace.out, any_data, "cpu", fused=fused) for fused in (True, False)]
-    fused, plain = (place.records([Mnist(**SMALL)])[0] for place in here)
+    fused, plain = (place.records([Mnist(**SMALL, sampling=sampling)])[0] for place in here)
+    assert fused.arrays["first_costs"][0] != plain.arrays["first_costs"][0]
     assert (fused.noise, plain.noise) == ("threefry", "torch-cpu")
     assert plain.arrays["nll"][-1] == pytest.approx(fused.arrays["nll"][-1], rel=0.3)
 

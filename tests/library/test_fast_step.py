@@ -73,8 +73,12 @@ def assert_same_path(fused, plain, x, y, shares, noise=kernel_noise, atol=2e-6):
         fused.begin_epoch()
         for share in shares:
             queue = noise(fused)
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(torch, "randn_like", lambda _, queue=queue: queue.pop(0))
+
+            def like(tensor, queue=queue):  # local sampling draws its outputs from torch's generator in both steps
+                return queue.pop(0) if isinstance(tensor, nn.Parameter) else torch.randn(tensor.shape)
+
+            with pytest.MonkeyPatch.context() as patch, torch.random.fork_rng([]):
+                patch.setattr(torch, "randn_like", like)
                 expected = plain(x, y, share)
             assert not queue
             torch.testing.assert_close(fused(x, y, share), expected, rtol=1e-4, atol=1e-4)
@@ -95,6 +99,29 @@ def test_it_follows_autograd_over_many_steps(prior, optimiser, samples, shares):
     fused = fuse(first, True)
     assert fused.network is not None
     assert_same_path(fused, plain, *batch(), bbb.kl_weights(40, shares), atol=1e-5)
+
+
+@pytest.mark.parametrize("samples", [1, 3])
+@pytest.mark.parametrize("optimiser", OPTIMISERS)
+@pytest.mark.parametrize("prior", PRIORS)
+def test_it_follows_autograd_under_local_sampling(prior, optimiser, samples):
+    prior, closed_form = PRIORS[prior]
+    first, plain = steps(perceptron(prior, sampling="local"), optimiser, samples, closed_form)
+    assert_same_path(fuse(first, True), plain, *batch(), bbb.kl_weights(40, "geometric"), atol=1e-5)
+
+
+def test_local_layers_mix_with_drawn_and_ordinary_ones():
+    with bbb.seeded(0):
+        local = bbb.BayesLinear(21, 8, bias=False, prior=MIXTURE, sampling="local")
+        model = nn.Sequential(local, nn.Tanh(), nn.Linear(8, 4), bbb.BayesLinear(4, 3))
+    first, plain = steps(model, "adam", 2)
+    assert_same_path(fuse(first, True), plain, *batch(), [0.1] * 20)
+
+
+@pytest.mark.parametrize(("fused", "taken"), [(None, False), (True, True)])
+def test_local_sampling_is_fused_only_when_asked(fused, taken):
+    model = perceptron(sampling="local")
+    assert bbb.fit(model, bbb.CategoricalLikelihood(), batch(), 1, fused=fused, progress=False).fused is taken
 
 
 @pytest.mark.parametrize("optimiser", ["sgd", "adam"])
@@ -223,7 +250,7 @@ def hooked():
     [
         (perceptron, torch.optim.RMSprop, "RMSprop"),
         (perceptron, lambda p: torch.optim.SGD(p, momentum=0.9), "momentum"),
-        (lambda: perceptron(sampling="local"), torch.optim.Adam, "locally"),
+        (lambda: perceptron(sampling="local").to("meta"), torch.optim.Adam, "locally"),
         (lambda: perceptron().double(), torch.optim.Adam, "float32"),
         (lambda: bbb.prune(perceptron(), 0.5), torch.optim.Adam, "pruned"),
         (lambda: perceptron(torch.distributions.Laplace(0, 1)), torch.optim.Adam, "priors"),

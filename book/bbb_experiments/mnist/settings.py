@@ -108,6 +108,6 @@ class Mnist(Recipe):
         return weights * per_weight * self.epochs * (self.train_size or 50_000) / 1e9
 
     def noise(self, workspace: Workspace) -> str:
-        if self.sampling != "local" and workspace.fuses:
+        if workspace.fuses:
             return "threefry"
         return super().noise(workspace) + "-compiled" * bool(training.fused_option(self, workspace))

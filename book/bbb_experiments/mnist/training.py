@@ -100,6 +100,8 @@ def fused_option(settings: Mnist, workspace: Workspace) -> bool | None:
     """For :func:`bbb.fit`. On a GPU the compiled pass is taken only with BBB_COMPILE=1, as it has not run on one."""
     if not workspace.fused:
         return False
+    if settings.sampling == "local":
+        return workspace.fuses
     return True if workspace.device != "cpu" and settings.sampling == "weights" and switch("BBB_COMPILE") else None
 
 
