@@ -1,4 +1,4 @@
-"""The README's example learns, and its verdicts and links are today's."""
+"""The README's example learns, and its figures, verdicts and links are today's."""
 
 import math
 import re
@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import bbb
-from bbb_experiments import claims
+from bbb_experiments import claims, published, results
+from bbb_experiments.mnist import statistics
 from bbb_experiments.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
@@ -30,6 +31,15 @@ def test_the_example_learns():
 def test_the_verdicts_are_those_of_the_shipped_records(tmp_path):
     verdicts = claims.judge(Workspace.open("recorded", tmp_path))
     assert "\n".join(f"| {each.claim} | {each.verdict} |" for each in verdicts) in README
+
+
+def test_the_headline_errors_are_the_papers_and_the_records(tmp_path):
+    rows, workspace = ("sgd", "dropout", "mixture"), Workspace.open("recorded", tmp_path)
+    networks = statistics.by_row(workspace.records(results.needs("table2", workspace)))
+    ours = [networks[row].summary["test_error"] for row in rows] + [statistics.pruned_errors(networks["mixture"])[0.95]]
+    paper = [published.TABLE1[row][1200] for row in rows] + [published.TABLE2[0.95]]
+    for name, errors in ("The paper", paper), ("Ours", ours):
+        assert f"| {name} | {' | '.join(f'{error:.2f}' for error in errors)} |" in README
 
 
 def test_every_link_leads_to_a_file():

@@ -125,7 +125,7 @@ def figure2(records: Sequence[Record], scale: str) -> Figure:
         axes.plot(curve, color=COLOURS[str(row)], label=LABELS[str(row)], lw=1.4 if len(data) < 100 else 0.8)
     settled = data.iloc[len(data) // 10 :]  # the first epochs would flatten all the rest
     axes.set(xlabel="epoch", ylabel="test error (%)", ylim=(0.85 * data.min(axis=None), 1.2 * settled.max(axis=None)))
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.grid(axis="y")
     axes.legend()
     return Figure(
