@@ -19,7 +19,7 @@ from bbb_experiments.presentation import Exhibit, style
 from bbb_experiments.presentation.page import exhibit_html, varying
 from bbb_experiments.workspace import SHIPPED_SCALE, Workspace
 
-_SIDE = " Only the searches and the benchmark are read from shipped records."
+_SIDE = " Only the searches, the benchmark and one sample posterior are read from shipped records."
 _PROFILES = {
     "recorded": "Small experiments ran as the page was made. Long ones are read from records that ship with the book.",
     "smoke": "Everything trained, but very briefly. This shows that the code runs; the numbers mean nothing.",

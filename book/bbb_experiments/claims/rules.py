@@ -83,7 +83,8 @@ def figure2(records: Records) -> Finding:
     rise = ends["sgd"] - np.convolve(curves["sgd"], np.ones(50) / 50, "valid").min()
     first = crossing["sgd"] < min(crossing["dropout"], crossing["mixture"])
     ours = (
-        f"last 50 epochs: mixture {ends['mixture']:.2f}%, dropout {ends['dropout']:.2f}%, SGD {ends['sgd']:.2f}%; "
+        f"last 50 epochs: mixture {ends['mixture']:.2f}% at its mean weights, "
+        f"dropout {ends['dropout']:.2f}%, SGD {ends['sgd']:.2f}%; "
         f"SGD is {'' if first else 'not '}first under 2.5%, and ends {rise:.2f} points above its best"
     )
     return Finding(ends["mixture"] < min(ends["dropout"], ends["sgd"]), first and _at_most(-rise, -0.10), ours)

@@ -96,23 +96,25 @@ def drift_chart(searched: Sequence[Record]) -> Figure:
     figure, panels = subplots(1, len(titles), wide=True, height=2.8, sharex=True)
     for axes, (measure, title) in zip(panels, titles.items(), strict=True):
         for (row, units, epochs), runs in data.groupby(["row", "units", "epochs"]):
-            look = (
-                {"marker": "o", "ms": 4} if epochs == data["epochs"].min() else {"marker": "s", "mfc": "none", "ms": 7}
-            )
+            short = epochs == data["epochs"].min()
+            look = {"marker": "^" if row == "gaussian" else "o"} | ({"ms": 4} if short else {"mfc": "none", "ms": 8})
             label = f"{SHORT_LABELS[str(row)]}, {units} units, {epochs} epochs" if axes is panels[0] else None
             axes.plot(runs["drift"], runs[measure], ls="", color=COLOURS[str(row)], label=label, **look)
-        axes.set(title=title, xlim=(0, None), ylim=(1 if measure == "last_val_error" else 0, None))
+        axes.set(title=title, xlim=(0, None), ylim=(0 if measure == "median_sigma" else 1, None))
         axes.xaxis.set_major_locator(ticker.MultipleLocator(0.2))
         axes.grid(axis="y")
-    panels[1].set_xlabel("learning rate × epochs")
+    panels[1].set_xlabel("drift: learning rate × epochs")
+    panels[2].set_yscale("log")
+    panels[2].set_yticks([1, 2, 5, 10], labels=["1", "2", "5", "10"])
+    panels[2].minorticks_off()
     figure.legend(loc="outside lower center", ncols=2, fontsize=7, columnspacing=0.8, handletextpad=0.1)
     return Figure(
         "mnist-drift",
         "How far the posterior drifts",
         r"Every Bayesian run of the longer stages with $\beta_2 = 0.9$, after its last epoch. Errors are on the "
         "validation set. Runs of one colour may differ in their prior's numbers, which the CSV file gives.",
-        alt="Three scatter plots against the learning rate times the epochs. Sigma rises, the error falls and then "
-        "rises, and the error after pruning falls.",
+        alt="Three scatter plots against the learning rate times the epochs. Sigma rises, the error is level but "
+        "for the two ends, and the error after pruning falls.",
         figure=figure,
         data=data.dropna(axis=1, how="all"),
         records=shown,
