@@ -108,6 +108,13 @@ def test_provenance_comes_from_the_records():
     }
 
 
+def test_the_duration_is_a_lower_bound_if_a_run_was_resumed():
+    resumed = a_record(1)
+    resumed.provenance["resumed"] = True
+    facts = credit.provenance(a_figure(records=[a_record(0), resumed]), "quick", "cpu")
+    assert facts["Duration"] == "at least 3 min in all"
+
+
 def test_a_name_must_suit_a_file_and_an_address():
     with pytest.raises(ValueError, match=r"name must be .* got '\.\./Table 1'"):
         Table("../Table 1", "Title", "Caption.", pd.DataFrame())

@@ -57,10 +57,11 @@ def provenance(exhibit: Exhibit, profile: str, device: str) -> dict[str, str]:
         }
     runs = [record.provenance for record in exhibit.records]
     machines = (f"{run['hardware']}, {run['device']}, threads: {run['threads']}" for run in runs)
+    bound = "at least " if any(run.get("resumed") for run in runs) else ""  # a resumed run times only its last stretch
     return facts | {
         "Commit": _distinct(run["commit"] for run in runs),
         "Hardware": _distinct(machines, "; "),
-        "Duration": f"{_duration(sum(run['duration'] for run in runs))} in all",
+        "Duration": f"{bound}{_duration(sum(run['duration'] for run in runs))} in all",
         "Records": _distinct(record.key for record in exhibit.records),
     }
 
