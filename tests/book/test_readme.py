@@ -34,13 +34,15 @@ def test_the_verdicts_are_those_of_the_shipped_records(tmp_path):
 
 
 def test_the_headline_errors_are_the_papers_and_the_records(tmp_path):
-    rows, workspace = ("sgd", "dropout", "mixture"), Workspace.open("recorded", tmp_path)
+    rows, workspace = ("sgd", "dropout", "gaussian", "mixture"), Workspace.open("recorded", tmp_path)
     networks = statistics.by_row(workspace.records(results.needs("table2", workspace)))
     ours = [networks[row].summary["test_error"] for row in rows], statistics.pruned_errors(networks["mixture"])
     paper = [published.TABLE1[row][1200] for row in rows], published.TABLE2
     for name, (errors, pruned) in ("The paper", paper), ("Ours", ours):
         cells = [name, *(f"{error:.2f}" for error in errors), f"{pruned[0]:.2f} → {pruned[0.95]:.2f}"]
         assert f"| {' | '.join(cells)} |" in README
+    gaussian = statistics.pruned_errors(networks["gaussian"])
+    assert f"survives pruning ({gaussian[0]:.2f} → {gaussian[0.95]:.2f})" in README
 
 
 def test_every_link_leads_to_a_file():
