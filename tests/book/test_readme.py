@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import bbb
-from bbb_experiments import claims, published, results
+from bbb_experiments import claims, mnist, published, results, runner
 from bbb_experiments.mnist import statistics
 from bbb_experiments.workspace import Workspace
 
@@ -43,6 +43,12 @@ def test_the_headline_errors_are_the_papers_and_the_records(tmp_path):
         assert f"| {' | '.join(cells)} |" in README
     gaussian = statistics.pruned_errors(networks["gaussian"])
     assert f"survives pruning ({gaussian[0]:.2f} → {gaussian[0.95]:.2f})" in README
+
+
+def test_the_errors_under_gradient_descent_are_the_records():
+    for row, words in ("mixture", "its error"), ("dropout", "dropout's"), ("gaussian", "the Gaussian prior's"):
+        record = runner.shipped_record(mnist.recipe(row, "paper", optimizer="sgd"))
+        assert f"{words} ({record.summary['test_error']:.2f})" in README
 
 
 def test_every_link_leads_to_a_file():

@@ -148,7 +148,17 @@ def test_every_rule_is_tested_for_every_verdict():
 
 def test_a_cell_far_below_the_papers_is_pointed_out():
     make = errors(gaussian=(1.82, 1.74, 2.04))
-    assert "gaussian at 800 at least" in decide(BY_ID["table1"], [make(run) for run in BY_ID["table1"].needs()]).ours
+    ours = decide(BY_ID["table1"], [make(run) for run in BY_ID["table1"].needs()]).ours
+    assert "with the Gaussian prior at 800 at least" in ours
+
+
+def test_a_comparison_gives_the_p_value_at_each_width():
+    def make(run):
+        missed = {400: 20, 800: 14, 1200: 10}[run.units] if run.row == "sgd" else 10
+        return record(run, {"test_error": missed}, labels=np.zeros(100), best_predicted=np.arange(100) < missed)
+
+    ours = decide(BY_ID["beats-sgd"], [make(run) for run in BY_ID["beats-sgd"].needs()]).ours
+    assert "p = 0.002 / 0.12 / 1 " in ours  # 2 / 2**10, 2 / 2**4, and no image on which they differ
 
 
 def test_mcnemar_counts_only_the_images_on_which_two_networks_differ():

@@ -35,10 +35,14 @@ def _errors(records: Records, row: str) -> np.ndarray:
     return np.array([statistics.mean(cells[Cell(row, units)]) for units in WIDTHS])
 
 
-def _significantly_better(records: Records, row: str, rival: str) -> list[bool]:
+def _first_seeds(records: Records, row: str, rival: str) -> list[tuple[Record, Record]]:
     """At each width."""
     cells = statistics.cells(records)
-    pairs = [(cells[Cell(row, units)][0], cells[Cell(rival, units)][0]) for units in WIDTHS]
+    return [(cells[Cell(row, units)][0], cells[Cell(rival, units)][0]) for units in WIDTHS]
+
+
+def _significantly_better(records: Records, row: str, rival: str) -> list[bool]:
+    pairs = _first_seeds(records, row, rival)
     return [statistics.wrong(a).sum() < statistics.wrong(b).sum() and statistics.mcnemar(a, b) < 0.05 for a, b in pairs]
 
 
@@ -51,7 +55,9 @@ def table1(records: Records) -> Finding:
     others = np.array([excess[row] for row in TABLE1 if row != "mixture"])
     ours = f"mixture {listed(_errors(records, 'mixture'))}%; the rest {others.min():+.2f} to {others.max():+.2f} points"
     lower = [
-        f"{row} at {n}" for row in TABLE1 for n, by in zip(WIDTHS, excess[row], strict=True) if _at_most(by, -0.25)
+        f"{statistics.NAMES[row]} at {listed(widths, 'd')}"
+        for row in TABLE1
+        if (widths := [n for n, by in zip(WIDTHS, excess[row], strict=True) if _at_most(by, -0.25)])
     ]
     ours += f" from the paper's, with {', '.join(lower)} at least 0.25 below" if lower else " from the paper's"
     return Finding(_at_most(excess["mixture"], 0.15), _at_most(others, 0.25), ours)
@@ -60,20 +66,21 @@ def table1(records: Records) -> Finding:
 def like_dropout(records: Records) -> Finding:
     mixture, dropout = _errors(records, "mixture"), _errors(records, "dropout")
     never_worse = not any(_significantly_better(records, "dropout", "mixture"))
-    return Finding(_at_most(np.mean(mixture - dropout), 0.10), never_worse, _against(mixture, dropout))
+    return Finding(_at_most(np.mean(mixture - dropout), 0.10), never_worse, _against(records, "dropout"))
 
 
 def beats(rival: str) -> Callable[[Records], Finding]:
     def rule(records: Records) -> Finding:
         mixture, other = _errors(records, "mixture"), _errors(records, rival)
         clearly = all(_significantly_better(records, "mixture", rival))
-        return Finding(np.all(np.round(mixture - other, 6) < 0), clearly, _against(mixture, other))
+        return Finding(np.all(np.round(mixture - other, 6) < 0), clearly, _against(records, rival))
 
     return rule
 
 
-def _against(ours: np.ndarray, theirs: np.ndarray) -> str:
-    return f"{listed(ours)}% against {listed(theirs)}%"
+def _against(records: Records, rival: str) -> str:
+    p = listed((statistics.mcnemar(*pair) for pair in _first_seeds(records, "mixture", rival)), ".2g")
+    return f"{listed(_errors(records, 'mixture'))}% against {listed(_errors(records, rival))}%, with p = {p}"
 
 
 def figure2(records: Records) -> Finding:
@@ -84,7 +91,7 @@ def figure2(records: Records) -> Finding:
     first = crossing["sgd"] < min(crossing["dropout"], crossing["mixture"])
     ours = (
         f"last 50 epochs: mixture {ends['mixture']:.2f}% at its mean weights, "
-        f"dropout {ends['dropout']:.2f}%, SGD {ends['sgd']:.2f}%; "
+        f"dropout {ends['dropout']:.2f}%, no regulariser (“SGD”) {ends['sgd']:.2f}%; "
         f"SGD is {'' if first else 'not '}first under 2.5%, and ends {rise:.2f} points above its best"
     )
     return Finding(ends["mixture"] < min(ends["dropout"], ends["sgd"]), first and _at_most(-rise, -0.10), ours)
@@ -93,7 +100,7 @@ def figure2(records: Records) -> Finding:
 def figure3(records: Records) -> Finding:
     found = statistics.by_row(records)
     mixture, dropout, sgd = (float(found[row].arrays["weight_std"]) for row in ("mixture", "dropout", "sgd"))
-    ours = f"standard deviations: mixture {mixture:.3f}, dropout {dropout:.3f}, SGD {sgd:.3f}"
+    ours = f"standard deviations: mixture {mixture:.3f}, dropout {dropout:.3f}, no regulariser {sgd:.3f}"
     return Finding(mixture > max(dropout, sgd), dropout > sgd, ours)
 
 

@@ -80,8 +80,8 @@ def table1(records: Sequence[Record], scale: str) -> Table:
         f"Test error in percent. We trained for {_epochs(records)} epochs, with Adam unless a row says otherwise, and "
         f"chose the epoch on the validation set; the paper trained for {published.MNIST_EPOCHS}. “Last epoch” is the "
         "error without that early stopping. The interval covers the sampling of the test set, not the seed. “No "
-        "regulariser” is the paper's row “SGD”, and the two priors are Bayes by Backprop. A dash is a run that was not "
-        "made.",
+        "regulariser” is the paper's row “SGD”, and the two priors are Bayes by Backprop. A dash means that there is no "
+        "such figure.",
         frame=frame if several_seeds else frame.drop(columns="Each seed"),
         data=data,
         records=records,
@@ -107,7 +107,8 @@ def error_chart(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "errors",
         "Table 1 as a picture",
-        f"Test error by method and number of units, after at most {_epochs(records)} epochs.",
+        f"Test error by method and number of units, after at most {_epochs(records)} epochs. Only the rows that were "
+        "trained with Adam are drawn.",
         alt="A dot with a horizontal interval for each of our error rates, and marks for the published ones.",
         figure=figure,
         data=data,

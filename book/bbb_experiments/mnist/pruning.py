@@ -24,7 +24,7 @@ def curves(records: Sequence[Record]) -> pd.DataFrame:
         (row, ranking): statistics.pruned_errors(found[row], ranking)
         for row in _ORDER
         for ranking in RANKINGS
-        if row in found and f"pruned_{ranking}" in found[row].arrays and (row != "scaled" or ranking == "snr")
+        if row in found and f"pruned_{ranking}" in found[row].arrays and (row, ranking) != ("scaled", "random")
     }
     return pd.DataFrame(errors).T.rename_axis(["network", "ranking"])
 

@@ -12,6 +12,7 @@ from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.records import Record
 
 OPTIMISER_NAMES = {"adam": "Adam", "sgd": "plain gradient descent"}
+NAMES = {"dropout": "dropout", "sgd": "no regulariser", "gaussian": "the Gaussian prior", "mixture": "the mixture"}
 SNR_BANDWIDTH = 0.1  # in log10 units
 
 
