@@ -2,7 +2,8 @@
 
 ``step.py`` decides whether it applies. On a CPU, ``update.c`` makes one pass over the weights, and ``network.c`` does
 the backpropagation of a perceptron, with the products of ``matmul.c`` and ``sparse.c``; ``build.py`` compiles them at
-first use. ``compiled.py`` is the pass for a GPU. Only the two names below are public.
+first use. ``local.py`` backpropagates with the same products under local sampling. ``compiled.py`` is the pass for a
+GPU. Only the two names below are public.
 """
 
 from bbb.fast.network import for_inference

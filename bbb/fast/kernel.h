@@ -17,6 +17,7 @@ typedef struct {
     float precision1, precision2, log_odds; /* the prior: 1/sigma1^2, 1/sigma2^2, log(spike / slab) at w = 0 */
     int32_t exact_kl;
     float *direct;                          /* [2][size] or NULL: d nll/d mu and d nll/d rho, under local sampling */
+    float *variance;                        /* [2][size] or NULL: sigma^2 and its slope in rho; direct is then by sigma^2 */
 } Weights;
 
 typedef struct {

@@ -23,7 +23,7 @@ class Weights(Structure):
         *_fields(c_void_p, "w grad w_rho kl_rho"),
         *_fields(c_float, "precision1 precision2 log_odds"),
         ("exact_kl", c_int32),
-        ("direct", c_void_p),
+        *_fields(c_void_p, "direct variance"),
     )
 
 

@@ -38,7 +38,8 @@ class NativePass:
         mu, rho = self._parameter(source.mu), self._parameter(source.rho)
         prior = *Mixture.of(source.prior), source.has_exact_kl(self.closed_form)
         derivatives = map(address, self.derivatives[source])
-        return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *derivatives, *prior, address(slot.direct))
+        local = map(address, (slot.direct, slot.variance))
+        return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *derivatives, *prior, *local)
 
     def _parameter(self, value: torch.Tensor) -> kernel.Parameter:
         trained = Trained.by(self.optimizer, value)

@@ -1,6 +1,7 @@
 """Perceptrons (linear layers, ReLUs and dropout) run through network.c instead of autograd."""
 
 from ctypes import CDLL, byref, c_int64
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -41,6 +42,18 @@ def is_native(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu" and tensor.dtype == torch.float32 and tensor.is_contiguous()
 
 
+def check_sizes(shapes: list[tuple[int, ...]]) -> None:
+    if any(below[0] != above[1] for below, above in pairwise(shapes)):
+        raise ValueError(f"each layer's outputs must be the next one's inputs, got weights of shapes {shapes}")
+
+
+def checked_input(x: Tensor, inputs: int) -> Tensor:
+    x = x.contiguous()
+    if x.shape[-1:] != (inputs,) or not is_native(x):
+        raise ValueError(f"x must be float32 with {inputs} features, got {x.dtype} of shape {tuple(x.shape)}")
+    return x
+
+
 class NativeNetwork:
     """The forward and backward pass over given weights, which have a first axis of draws."""
 
@@ -49,8 +62,7 @@ class NativeNetwork:
     ) -> None:
         self.library, self.stages, self.weights, self.grads = library, layers, weights, grads
         self.shapes = [tuple(weight.shape[-2:]) for weight, _ in weights]
-        if any(below[0] != above[1] for below, above in zip(self.shapes, self.shapes[1:], strict=False)):
-            raise ValueError(f"each layer's outputs must be the next one's inputs, got weights of shapes {self.shapes}")
+        check_sizes(self.shapes)
         self.layers = (kernel.Layer * len(layers))()
         for layer, shape, pair in zip(self.layers, self.shapes, weights, strict=True):
             layer.outputs, layer.inputs = shape
@@ -78,9 +90,7 @@ class NativeNetwork:
 
     def forward(self, x: Tensor, sample: int = 0) -> Tensor:
         inputs, outputs = self.shapes[0][1], self.shapes[-1][0]
-        x = x.contiguous()
-        if x.shape[-1:] != (inputs,) or not is_native(x):
-            raise ValueError(f"x must be float32 with {inputs} features, got {x.dtype} of shape {tuple(x.shape)}")
+        x = checked_input(x, inputs)
         batch, output = x.numel() // inputs, torch.empty(*x.shape[:-1], outputs)
         self.reserve(batch)
         self.library.bbb_forward(byref(self.network), c_int64(sample), c_int64(batch), address(x), address(output))

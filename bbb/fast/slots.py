@@ -62,16 +62,26 @@ class Slot:
     """A posterior or an ordinary weight, with a row for each draw: its weights and their gradient.
 
     Under local sampling the likelihood sees no draw. ``direct`` then holds its gradients by ``mu`` and by ``rho``.
+    Given room in ``variance``, the pass keeps sigma^2 there, and takes the second gradient to be by that instead.
     """
 
     source: GaussianPosterior | Tensor
     w: Tensor
     grad: Tensor
     direct: Tensor | None = None
+    variance: Tensor | None = None
+
+    @property
+    def moments(self) -> tuple[Tensor, Tensor]:
+        """The posterior's means, and its variances as the last pass left them."""
+        assert isinstance(self.source, GaussianPosterior)
+        assert self.variance is not None
+        return self.source.mu, self.variance[0]
 
     @staticmethod
-    def of(source: GaussianPosterior | Tensor, samples: int, *, local: bool = False) -> "Slot":
+    def of(source: GaussianPosterior | Tensor, samples: int, *, local: bool = False, variance: bool = False) -> "Slot":
         if isinstance(source, GaussianPosterior):
             w, grad = (source.mu.new_zeros(samples, *source.mu.shape) for _ in range(2))
-            return Slot(source, w, grad, source.mu.new_zeros(2, *source.mu.shape) if local else None)
+            pairs = (source.mu.new_zeros(2, *source.mu.shape) if wanted else None for wanted in (local, variance))
+            return Slot(source, w, grad, *pairs)
         return Slot(source, source.detach()[None], torch.zeros_like(source)[None])

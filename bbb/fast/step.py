@@ -6,6 +6,7 @@ from torch.optim import SGD, Adam
 
 from bbb.fast import build
 from bbb.fast.compiled import CompiledPass
+from bbb.fast.local import LocalNetwork
 from bbb.fast.native import NativePass
 from bbb.fast.network import NativeNetwork, Pair, Stage, stages
 from bbb.fast.slots import Slot
@@ -28,16 +29,19 @@ class FusedStep(PlainStep):
         layers = None if compiled else _native_layers(plain)
         parts = [part for _, linear in layers or [] for part in (linear.weight, linear.bias) if part is not None]
         local = locally_sampled(self.model)
-        slots = {part: Slot.of(part, self.samples, local=part in local) for part in parts or posteriors(self.model)}
+        slots: dict[object, Slot] = {
+            part: Slot.of(part, self.samples, local=part in local, variance=bool(local and layers))
+            for part in parts or posteriors(self.model)
+        }
         self.slots = list(slots.values())
         self.drawn = [slot for slot in self.slots if slot.direct is None]
         self.direct = {
             parameter: grad
             for slot in self.slots
-            if isinstance(q := slot.source, GaussianPosterior) and slot.direct is not None
+            if isinstance(q := slot.source, GaussianPosterior) and slot.direct is not None and not layers
             for parameter, grad in zip((q.mu, q.rho), slot.direct, strict=True)
         }
-        self.network: NativeNetwork | None = None
+        self.network: NativeNetwork | LocalNetwork | None = None
         self.update: NativePass | CompiledPass
         if compiled:
             self.update = CompiledPass(self.slots, self.optimizer, self.closed_form)
@@ -45,7 +49,9 @@ class FusedStep(PlainStep):
             library = build.load()
             assert library is not None
             self.update = NativePass(library, self.slots, self.optimizer, self.closed_form)
-            if layers:
+            if layers and local:
+                self.network = LocalNetwork(library, [(slots[each.weight], slots.get(each.bias)) for _, each in layers])
+            elif layers:
 
                 def pairs(name: str) -> list[Pair]:
                     rows: dict[object, Tensor] = {source: getattr(slot, name) for source, slot in slots.items()}
@@ -113,7 +119,9 @@ def fuse(plain: PlainStep, fused: bool | None = None) -> PlainStep:
 
 
 def _native_layers(step: PlainStep) -> list[Stage] | None:
-    layers = None if locally_sampled(step.model) else stages(step.model)
+    layers, local = stages(step.model), locally_sampled(step.model)
+    if local and (step.samples > 1 or any(dropout or linear.weight not in local for dropout, linear in layers or [])):
+        return None
     ordinary = any(not isinstance(linear.weight, GaussianPosterior) for _, linear in layers or [])
     trained = {parameter for group in step.optimizer.param_groups for parameter in group["params"]}
     if any(parameter not in trained or not parameter.requires_grad for parameter in step.model.parameters()):

@@ -50,8 +50,10 @@ INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, 
     const float exact = t->exact_kl ? slab : 0;
     EACH(i, n) d_mu[i] = exact * mu[i], d_rho[i] = beta * kl_rho[i];
     if (t->direct) {
-        const float *restrict by_mu = t->direct + start, *restrict by_rho = by_mu + t->size;
-        EACH(i, n) d_mu[i] += share * by_mu[i], d_rho[i] += share * by_rho[i];
+        const float *restrict by_mu = t->direct + start, *restrict by_spread = by_mu + t->size;
+        const float *restrict slope = t->variance ? t->variance + t->size + start : NULL;
+        fetch_next(by_mu), fetch_next(by_spread);
+        EACH(i, n) d_mu[i] += share * by_mu[i], d_rho[i] += share * by_spread[i] * (slope ? slope[i] : 1);
     }
     for (int64_t at = start; at < samples * t->size; at += t->size) {
         const float *restrict w = t->w + at, *restrict w_rho = t->w_rho + at, *restrict grad = t->grad + at;
@@ -85,6 +87,11 @@ INLINE void draw(const Update *update, const Weights *t, uint32_t block, int64_t
         float slope_over_sigma = 1 / ((1 + e[i]) * (rho[i] < 0 ? ratio[i] : sigma[i]));
         slope[i] = slope_over_sigma * sigma[i];
         kl_rho[i] = exact * sigma[i] * slope[i] - slope_over_sigma;
+    }
+    if (t->variance) {
+        float *restrict variance = t->variance + start, *restrict variance_rho = variance + t->size;
+        fetch_next(variance), fetch_next(variance_rho);
+        EACH(i, n) variance[i] = sigma[i] * sigma[i], variance_rho[i] = 2 * sigma[i] * slope[i];
     }
     for (int s = 0; s < update->samples; s++) {
         float *restrict w = t->w + s * t->size + start, *restrict w_rho = t->w_rho + s * t->size + start;

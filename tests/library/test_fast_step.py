@@ -11,6 +11,7 @@ from torch import nn
 import bbb
 from bbb.fast import build, for_inference, fuse
 from bbb.fast.kernel import BLOCK, address
+from bbb.fast.local import LocalNetwork
 from bbb.fast.step import FusedStep
 from bbb.steps import PlainStep
 
@@ -107,7 +108,42 @@ def test_it_follows_autograd_over_many_steps(prior, optimiser, samples, shares):
 def test_it_follows_autograd_under_local_sampling(prior, optimiser, samples):
     prior, closed_form = PRIORS[prior]
     first, plain = steps(perceptron(prior, sampling="local"), optimiser, samples, closed_form)
-    assert_same_path(fuse(first, True), plain, *batch(), bbb.kl_weights(40, "geometric"), atol=1e-5)
+    fused = fuse(first, True)
+    assert isinstance(fused.network, LocalNetwork) == (samples == 1)
+    assert_same_path(fused, plain, *batch(), bbb.kl_weights(40, "geometric"), atol=1e-5)
+
+
+def test_local_sampling_passes_no_gradient_through_a_zero_variance():
+    with bbb.seeded(0):
+        below, above = (bbb.BayesLinear(*fan, bias=False, sampling="local") for fan in ((21, 8), (8, 3)))
+    first, plain = steps(nn.Sequential(below, nn.ReLU(), above), "adam")
+    fused, (x, y) = fuse(first, True), batch()
+    x[::3] = 0
+    assert isinstance(fused.network, LocalNetwork)
+    assert_same_path(fused, plain, x, y, [0.1] * 20)
+
+
+def test_local_sampling_follows_autograd_where_products_skip_zeros():
+    with bbb.seeded(0):
+        model = bbb.BayesMLP([784, 120, 3], prior=MIXTURE, sampling="local", init_sigma=0.05)
+    first, plain = steps(model, "sgd")
+    x, y = batch(784, 128)
+    assert_same_path(fuse(first, True), plain, x * (x > 1), y, [0.5] * 3)
+
+
+@pytest.mark.parametrize("other", ["drawn", "ordinary", "dropout"])
+def test_a_perceptron_that_is_not_all_local_is_left_to_autograd(other):
+    with bbb.seeded(0):
+        above = {
+            "drawn": [bbb.BayesLinear(8, 3)],
+            "ordinary": [nn.Linear(8, 3)],
+            "dropout": [nn.Dropout(0.2), bbb.BayesLinear(8, 3, sampling="local")],
+        }
+        model = nn.Sequential(bbb.BayesLinear(21, 8, sampling="local"), nn.ReLU(), *above[other])
+    first, plain = steps(model, "adam")
+    fused = fuse(first, True)
+    assert fused.network is None
+    assert_same_path(fused, plain, *batch(), [0.1] * 20)
 
 
 def test_local_layers_mix_with_drawn_and_ordinary_ones():

@@ -11,6 +11,7 @@ import bbb
 from bbb.fast import build
 from bbb.fast.kernel import address
 from bbb.fast.native import NativePass
+from bbb.fast.network import NativeNetwork
 from bbb.fast.step import FusedStep
 from bbb.steps import PlainStep
 
@@ -40,7 +41,7 @@ class FusedLearner(Learner):
 
     def __init__(self, step: PlainStep, inputs: Tensor, reward_sd: float, library: CDLL) -> None:
         super().__init__(FusedStep(step), inputs, reward_sd)
-        assert self.step.network is not None and isinstance(self.step.update, NativePass)
+        assert isinstance(self.step.network, NativeNetwork) and isinstance(self.step.update, NativePass)
         self.network, self.update, self.library = self.step.network, self.step.update, library
         library.bandit_learn.restype = c_double
 
