@@ -102,7 +102,7 @@ def test_no_search_uses_a_reported_seed(search, experiment):
 
 def test_the_shipped_runs_learned(tmp_path):
     workspace = Workspace.open("recorded", tmp_path)
-    [mixture] = workspace.records([mnist.recipe("mixture", workspace.scale("mnist"))])
-    assert mixture.summary["test_error"] <= 2.0
+    mixtures = workspace.records([mnist.recipe("mixture", scale) for scale in ("quick", "paper")])
+    assert all(mixture.summary["test_error"] <= 2.0 for mixture in mixtures)
     agents = bandit.summaries(workspace.records(bandit.plan(workspace.scale("bandit"))))
     assert agents.query("agent == 'thompson'")["late_rate"].mean() < 2.590 / 5  # a fifth of never eating
