@@ -18,7 +18,7 @@ Planned = TypeVar("Planned", bound="Settings")
 PROFILES = ("recorded", "smoke", "quick", "paper")
 
 # For each experiment, the largest scale at which all of its runs are shipped.
-SHIPPED_SCALE = {"mnist": "paper", "calibration": "quick", "bandit": "paper", "regression": "paper", "nuts": "paper"}
+SHIPPED_SCALE = {"mnist": "paper", "calibration": "paper", "bandit": "paper", "regression": "paper", "nuts": "paper"}
 
 
 @dataclass(frozen=True)

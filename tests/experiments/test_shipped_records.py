@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from bbb_experiments import bandit, mnist, searches, sweep
+from bbb_experiments import bandit, calibration, mnist, searches, sweep
 from bbb_experiments.cli import main
 from bbb_experiments.experiment import settings_of
 from bbb_experiments.records import SHIPPED, load_all
@@ -106,3 +106,11 @@ def test_the_shipped_runs_learned(tmp_path):
     assert all(mixture.summary["test_error"] <= 2.0 for mixture in mixtures)
     agents = bandit.summaries(workspace.records(bandit.plan(workspace.scale("bandit"))))
     assert agents.query("agent == 'thompson'")["late_rate"].mean() < 2.590 / 5  # a fifth of never eating
+
+
+def test_the_ensemble_is_made_of_the_shipped_plain_networks(tmp_path):
+    workspace = Workspace.open("recorded", tmp_path)
+    [settings] = calibration.plan(workspace.scale("calibration"))
+    compared, _bayesian, _dropout, *members = workspace.records([settings, *settings.networks])
+    errors = 100 * compared.arrays["member_wrong"].mean(axis=1)
+    assert errors.tolist() == pytest.approx([member.summary["test_error"] for member in members])
