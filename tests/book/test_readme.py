@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import bbb
-from bbb_experiments import claims, mnist, published, results, runner
+from bbb_experiments import calibration, claims, mnist, published, results, runner
+from bbb_experiments.calibration.comparison import Comparison
 from bbb_experiments.mnist import statistics
 from bbb_experiments.workspace import Workspace
 
@@ -49,6 +50,12 @@ def test_the_errors_under_gradient_descent_are_the_records():
     for row, words in ("mixture", "its error"), ("dropout", "dropout's"), ("gaussian", "the Gaussian prior's"):
         record = runner.shipped_record(mnist.recipe(row, "paper", optimizer="sgd"))
         assert f"{words} ({record.summary['test_error']:.2f})" in README
+
+
+def test_the_standing_against_monte_carlo_dropout_is_the_records():
+    comparison = Comparison(runner.shipped_record(*calibration.plan("paper")))
+    measures = "log_loss", "rotated_calibration_error", "auroc"
+    assert [comparison.standing(each, "bayesian", "mc-dropout") for each in measures] == ["unclear", "worse", "worse"]
 
 
 def test_every_link_leads_to_a_file():

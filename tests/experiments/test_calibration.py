@@ -54,6 +54,12 @@ def test_the_networks_are_those_of_table_1():
         assert set(settings.networks[:3]) <= set(mnist.plan(scale))
 
 
+def test_an_exhibit_credits_the_training_of_its_networks(workspace, record):
+    networks = workspace.records(SETTINGS.networks)
+    exhibit = tables.scores(Comparison(record, "smoke", networks))
+    assert [each.key for each in exhibit.records] == [each.key for each in (record, *networks)]
+
+
 def test_the_key_follows_every_network(workspace, record):
     changed = [
         SETTINGS.replace(**{role: getattr(SETTINGS, role).replace(lr=0.123)}) for role in ("bayesian", "dropout", "sgd")

@@ -1,6 +1,6 @@
 """Who wins each measure, and whether by more than the sampling error of the test images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,17 @@ def half_width(left_out: Iterable[float]) -> float:
 class Comparison:
     """A record of :class:`Calibration`, ready to be read.
 
+    ``networks`` are the records of its networks. Given them, an exhibit's provenance includes their training.
+
     Attributes:
         outcomes: For each method, what it made of each image.
         scores: A row for each method, and a column for each measure.
     """
 
-    def __init__(self, record: Record, scale: str | None = None) -> None:
+    def __init__(self, record: Record, scale: str | None = None, networks: Sequence[Record] = ()) -> None:
         if record.diverged:
             raise UserError(f"there is nothing to compare, since a network diverged: {record.summary['diverged']}")
-        self.record, self.scale = record, scale
+        self.record, self.scale, self.networks = record, scale, networks
         self.outcomes = outcomes.by_method(record.arrays)
         self.scores = pd.DataFrame.from_dict({method: record.summary[method] for method in NAMES}, orient="index")
         self._left_out = {method: pd.DataFrame(measures.jackknife(seen)) for method, seen in self.outcomes.items()}
@@ -46,7 +48,7 @@ class Comparison:
     def source(self) -> dict[str, Any]:
         """The provenance of an exhibit."""
         seeds = sorted({network.seed for network in Calibration.from_dict(self.record.settings).networks})
-        return {"records": [self.record], "scale": self.scale, "seeds": seeds}
+        return {"records": [self.record, *self.networks], "scale": self.scale, "seeds": seeds}
 
     def interval(self, measure: str, method: str) -> tuple[float, float]:
         """The method's score, and the half-width of its interval."""

@@ -22,7 +22,10 @@ TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_
 
 
 def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
-    rows = {row_label(run.row, run.optimizer): run.describe(*TUNED) for run in runs}
+    rows = {
+        row_label(run.row, run.optimizer): run.describe(*TUNED, *(["sampling"] if run.row == "local" else []))
+        for run in runs
+    }
     return Table(
         "mnist-settings",
         "Settings for MNIST",
