@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from bbb import checks
 from bbb.layers import locally_sampled
 from bbb.likelihoods import Likelihood
-from bbb.posterior import pinned, posteriors
+from bbb.posterior import ClosedForm, pinned, posteriors
 
 KLShares = Literal["uniform", "geometric"]
 
@@ -30,7 +30,7 @@ def negative_elbo(
     samples: int = 1,
     *,
     kl_scale: float = 1.0,
-    closed_form: bool | None = None,
+    closed_form: ClosedForm = None,
 ) -> Loss:
     r"""The loss of one batch: its share of the complexity cost, plus its likelihood cost.
 
@@ -43,7 +43,8 @@ def negative_elbo(
         kl_weight: This batch's share of the complexity cost: see :func:`kl_weights`.
         samples: The number of draws, :math:`S`.
         kl_scale: :math:`\beta` is ``kl_scale * kl_weight``. With any value but 1, the loss is no longer the ELBO.
-        closed_form: Use the exact KL: where the prior has one (None), always (True) or never (False).
+        closed_form: Use the exact KL: where the prior has one (None), always (True) or never (False). With ``"slab"``
+            a scale mixture's slab is exact too, and only its spike is drawn: the same expectation, with less noise.
     """
     checks.non_negative("kl_weight", kl_weight)
     checks.non_negative("kl_scale", kl_scale)
@@ -59,7 +60,7 @@ def negative_elbo(
     return Loss(nll + kl_scale * kl_weight * kl, nll, kl)
 
 
-def kl_divergence(model: nn.Module, samples: int = 1, *, closed_form: bool | None = None) -> Tensor:
+def kl_divergence(model: nn.Module, samples: int = 1, *, closed_form: ClosedForm = None) -> Tensor:
     r"""The complexity cost :math:`\mathrm{KL}[q \| P]` alone, with the arguments of :func:`negative_elbo`."""
     checks.count("samples", samples)
     terms = [q.draw_with_kl(closed_form)[1] for q in posteriors(model) for _ in range(samples)]

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from bbb import checks
-from bbb.priors import LOG_SQRT_2PI, GaussianPrior, Prior
+from bbb.priors import LOG_SQRT_2PI, GaussianPrior, Prior, ScaleMixturePrior
+
+ClosedForm = bool | Literal["slab"] | None
 
 
 class GaussianPosterior(nn.Module):
@@ -50,29 +52,45 @@ class GaussianPosterior(nn.Module):
             return self.pinned
         return torch.addcmul(self.mean, self.sigma, torch.randn_like(self.mu))
 
-    def draw_with_kl(self, closed_form: bool | None = None) -> tuple[Tensor, Tensor]:
+    def draw_with_kl(self, closed_form: ClosedForm = None) -> tuple[Tensor, Tensor]:
         r"""A fresh draw :math:`w`, and :math:`\mathrm{KL}[q \| P]` summed over the weights.
 
         The KL is estimated as :math:`\log q(w) - \log P(w)` at that draw. Under a Gaussian prior of standard deviation
         :math:`s` it is exact instead, unless ``closed_form`` is False:
         :math:`\log(s / \sigma) + (\sigma^2 + \mu^2) / 2s^2 - 1/2`.
+
+        With ``"slab"``, a scale mixture's wider Gaussian is taken in that way too, and only the spike's term is drawn:
+
+        .. math:: \mathrm{KL}[q \| \mathcal{N}(0, \sigma_1^2)] - \log \pi
+            - \log \left( 1 + \frac{(1 - \pi) \mathcal{N}(w \mid 0, \sigma_2^2)}{\pi \mathcal{N}(w \mid 0, \sigma_1^2)} \right)
         """
         sigma, eps = softplus(self.rho), torch.randn_like(self.mu)
         w = torch.addcmul(self.mu, sigma, eps)
         # Far below zero, log sigma is rho itself, which stays finite where sigma underflows.
         log_sigma = torch.where(self.rho < -20, self.rho, sigma.clamp(min=1e-12).log())
+
+        def kl_from_gaussian(s: float) -> Tensor:
+            return (sigma.square() + self.mu.square()) / (2 * s**2) - log_sigma + (math.log(s) - 0.5)
+
         if self.has_exact_kl(closed_form):
             assert isinstance(self.prior, GaussianPrior)
-            s = self.prior.sigma
-            kl = (sigma.square() + self.mu.square()) / (2 * s**2) - log_sigma + (math.log(s) - 0.5)
+            kl = kl_from_gaussian(self.prior.sigma)
+        elif closed_form == "slab":
+            assert isinstance(self.prior, ScaleMixturePrior)
+            slab, share = self.prior.components[0]
+            kl = kl_from_gaussian(slab) - math.log(share) - self.prior.spike_term(w.square())
         else:
             kl = (-0.5 * eps.square() - LOG_SQRT_2PI) - log_sigma - self.prior.log_prob(w)
         return self._masked(w), self._masked(kl).sum()
 
-    def has_exact_kl(self, closed_form: bool | None) -> bool:
+    def has_exact_kl(self, closed_form: ClosedForm) -> bool:
         """Whether the closed form is used. None means wherever there is one, and True insists on it."""
         exists = type(self.prior) is GaussianPrior
-        if closed_form and not exists:
+        if isinstance(closed_form, str):
+            checks.one_of("closed_form", closed_form, ("slab",))
+            if not exists and type(self.prior) is not ScaleMixturePrior:
+                raise ValueError(f"closed_form='slab' needs a ScaleMixturePrior or a GaussianPrior, got {self.prior!r}")
+        elif closed_form and not exists:
             raise ValueError(f"closed_form=True needs a GaussianPrior, got {self.prior!r}")
         return exists and closed_form is not False
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -49,16 +50,25 @@ class ScaleMixturePrior:
         checks.positive("sigma1", self.sigma1)
         checks.positive("sigma2", self.sigma2)
 
+    @property
+    def components(self) -> list[tuple[float, float]]:
+        """The standard deviation and the share of each Gaussian that has a share, the wider one first."""
+        both = (self.sigma1, self.pi), (self.sigma2, 1 - self.pi)
+        return sorted(((sigma, share) for sigma, share in both if share), reverse=True)
+
     def log_prob(self, w: Tensor) -> Tensor:
         """The log density of each weight. The sum is taken in log space, so the tails cannot underflow."""
-        (narrow, share), (wide, wide_share) = sorted([(self.sigma1, self.pi), (self.sigma2, 1 - self.pi)])
-        if not (share and wide_share):
-            return GaussianPrior(narrow if share else wide).log_prob(w)
-        squared = w.square()
-        # log(a + b) = log a + softplus(log(b / a)), where a is the wider component, which rules the tails.
+        (wide, share), squared = self.components[0], w.square()
+        return _log_weighted_normal(squared, share, wide) + self.spike_term(squared)
+
+    def spike_term(self, squared: Tensor) -> Tensor:
+        r""":math:`\log(1 + b / a)`, given :math:`w^2`, where the density is the slab :math:`a` plus the spike :math:`b`."""
+        if len(components := self.components) == 1:
+            return torch.zeros_like(squared)
+        (wide, wide_share), (narrow, share) = components
         log_ratio = squared * (0.5 / wide**2 - 0.5 / narrow**2) + math.log(share / wide_share * wide / narrow)
         # Below -60 it adds nothing; the floor keeps exp off its slow path through denormals.
-        return _log_weighted_normal(squared, wide_share, wide) + softplus(log_ratio.clamp(min=-60), threshold=40)
+        return softplus(log_ratio.clamp(min=-60), threshold=40)
 
 
 def _log_weighted_normal(squared: Tensor, weight: float, sigma: float) -> Tensor:

@@ -7,6 +7,7 @@ from torch.optim import Optimizer
 
 from bbb.likelihoods import Likelihood
 from bbb.objectives import negative_elbo
+from bbb.posterior import ClosedForm
 
 
 @dataclass
@@ -17,7 +18,7 @@ class PlainStep:
     likelihood: Likelihood
     optimizer: Optimizer
     samples: int = 1
-    closed_form: bool | None = None
+    closed_form: ClosedForm = None
 
     def begin_epoch(self) -> None:
         """Nothing to prepare here. A fused step takes its seed and makes its first draw."""

@@ -19,6 +19,7 @@ from bbb.checkpoints import Checkpoint, step_settings
 from bbb.history import History
 from bbb.likelihoods import Likelihood
 from bbb.objectives import KLShares, kl_divergence, kl_weights
+from bbb.posterior import ClosedForm
 from bbb.prediction import mode, predict
 from bbb.steps import PlainStep
 
@@ -40,7 +41,7 @@ def fit(
     samples: int = 1,
     kl_shares: KLShares = "uniform",
     kl_scale: float = 1.0,
-    closed_form: bool | None = None,
+    closed_form: ClosedForm = None,
     validation: Data | None = None,
     validation_samples: int | None = 10,
     monitor: str = "val_nll",

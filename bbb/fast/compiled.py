@@ -5,14 +5,14 @@ from torch import Tensor
 from torch.nn.functional import softplus
 from torch.optim import Optimizer
 
-from bbb.fast.slots import Mixture, Slot, Trained
-from bbb.posterior import GaussianPosterior
+from bbb.fast.slots import Mixture, Slot, Trained, has_exact_slab
+from bbb.posterior import ClosedForm, GaussianPosterior
 
 State = tuple[Tensor, ...]  # a flat parameter, followed under Adam by its two moments
 
 
 def update_and_draw(
-    mu: State, rho: State, eps: Tensor, w: Tensor, grad: Tensor, fresh: Tensor, numbers: Tensor, exact_kl: bool
+    mu: State, rho: State, eps: Tensor, w: Tensor, grad: Tensor, fresh: Tensor, numbers: Tensor, exact_slab: bool
 ) -> None:
     r"""With :math:`g = \partial_w \mathrm{nll} - \beta \, \partial_w \log P(w)` averaged over the draws, descend along
 
@@ -22,11 +22,11 @@ def update_and_draw(
     """
     beta, precision1, precision2, log_odds = numbers[:4]
     sigma, slope = softplus(rho[0]), rho[0].sigmoid()
-    if exact_kl:
-        d_mu = grad.mean(0) + beta * precision1 * mu[0]
-        d_sigma = (grad * eps).mean(0) + beta * precision1 * sigma
+    odds = log_odds - 0.5 * (precision2 - precision1) * w.square()
+    if exact_slab:
+        g = grad + beta * w * (precision2 - precision1) * odds.sigmoid()
+        d_mu, d_sigma = g.mean(0) + beta * precision1 * mu[0], (g * eps).mean(0) + beta * precision1 * sigma
     else:
-        odds = log_odds - 0.5 * (precision2 - precision1) * w.square()
         g = grad + beta * w * (precision2 * odds.sigmoid() + precision1 * (-odds).sigmoid())
         d_mu, d_sigma = g.mean(0), (g * eps).mean(0)
     _descend(mu, d_mu, numbers[4:10])
@@ -64,7 +64,7 @@ def _next_rule(p: Trained) -> list[float]:
 class CompiledPass:
     """As :class:`NativePass`, for posteriors alone, with noise from torch's generator on their device."""
 
-    def __init__(self, slots: list[Slot], optimizer: Optimizer, closed_form: bool | None) -> None:
+    def __init__(self, slots: list[Slot], optimizer: Optimizer, closed_form: ClosedForm) -> None:
         self.slots, self.optimizer, self.closed_form = slots, optimizer, closed_form
         self.noise = [torch.empty_like(slot.w) for slot in slots]
         self.update_and_draw = torch.compile(update_and_draw, fullgraph=True, dynamic=True)
@@ -86,5 +86,5 @@ class CompiledPass:
             numbers = torch.tensor([kl_weight, *Mixture.of(q.prior), *_next_rule(trained[0]), *_next_rule(trained[1])])
             numbers = numbers.to(w.device, non_blocking=True)
             self.update_and_draw(
-                mu, rho, eps, w, grad, torch.randn_like(eps), numbers, q.has_exact_kl(self.closed_form)
+                mu, rho, eps, w, grad, torch.randn_like(eps), numbers, has_exact_slab(q, self.closed_form)
             )

@@ -15,7 +15,7 @@ typedef struct {
     float *w, *grad, *w_rho;                /* [samples][size]: the draws, d nll/dw at them, and dw/drho */
     float *kl_rho;                          /* [size]: see draw() */
     float precision1, precision2, log_odds; /* the prior: 1/sigma1^2, 1/sigma2^2, log(spike / slab) at w = 0 */
-    int32_t exact_kl;
+    int32_t exact_slab;                     /* the KL from N(0, sigma1^2) is in closed form: only the spike's term is drawn */
     float *direct;                          /* [2][size] or NULL: d nll/d mu and d nll/d rho, under local sampling */
     float *variance;                        /* [2][size] or NULL: sigma^2 and its slope in rho; direct is then by sigma^2 */
 } Weights;

@@ -22,7 +22,7 @@ class Weights(Structure):
         *_fields(Parameter, "mu rho"),
         *_fields(c_void_p, "w grad w_rho kl_rho"),
         *_fields(c_float, "precision1 precision2 log_odds"),
-        ("exact_kl", c_int32),
+        ("exact_slab", c_int32),
         *_fields(c_void_p, "direct variance"),
     )
 

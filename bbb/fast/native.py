@@ -7,12 +7,12 @@ from torch.optim import Optimizer
 
 from bbb.fast import kernel
 from bbb.fast.kernel import address
-from bbb.fast.slots import Mixture, Slot, Trained
-from bbb.posterior import GaussianPosterior
+from bbb.fast.slots import Mixture, Slot, Trained, has_exact_slab
+from bbb.posterior import ClosedForm, GaussianPosterior
 
 
 class NativePass:
-    def __init__(self, library: CDLL, slots: list[Slot], optimizer: Optimizer, closed_form: bool | None) -> None:
+    def __init__(self, library: CDLL, slots: list[Slot], optimizer: Optimizer, closed_form: ClosedForm) -> None:
         self.library, self.slots, self.optimizer, self.closed_form = library, slots, optimizer, closed_form
         self.derivatives = {  # of the draws and of the KL, by rho
             q: (torch.empty_like(slot.w), torch.empty_like(q.rho))
@@ -36,7 +36,7 @@ class NativePass:
         if not isinstance(source, GaussianPosterior):
             return kernel.Weights(source.numel(), self._parameter(source), kernel.Parameter(), *buffers)
         mu, rho = self._parameter(source.mu), self._parameter(source.rho)
-        prior = *Mixture.of(source.prior), source.has_exact_kl(self.closed_form)
+        prior = *Mixture.of(source.prior), has_exact_slab(source, self.closed_form)
         derivatives = map(address, self.derivatives[source])
         local = map(address, (slot.direct, slot.variance))
         return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *derivatives, *prior, *local)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim import Adam, Optimizer
 
-from bbb.posterior import GaussianPosterior
+from bbb.posterior import ClosedForm, GaussianPosterior
 from bbb.priors import GaussianPrior, ScaleMixturePrior
 
 
@@ -40,7 +40,7 @@ class Trained(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """Either prior as two precisions, and the log of the ratio of spike to slab at zero."""
+    """Either prior as the precisions of slab and spike, and the log of the ratio of spike to slab at zero."""
 
     precision1: float
     precision2: float
@@ -51,10 +51,13 @@ class Mixture(NamedTuple):
         if isinstance(prior, GaussianPrior):
             return Mixture(prior.sigma**-2, prior.sigma**-2, 0.0)
         assert isinstance(prior, ScaleMixturePrior)
-        if prior.pi in (0, 1):
-            return Mixture.of(GaussianPrior(prior.sigma1 if prior.pi else prior.sigma2))
-        odds = (1 - prior.pi) * prior.sigma1 / (prior.pi * prior.sigma2)
-        return Mixture(prior.sigma1**-2, prior.sigma2**-2, math.log(odds))
+        (slab, slab_share), (spike, spike_share) = prior.components[0], prior.components[-1]
+        return Mixture(slab**-2, spike**-2, math.log(spike_share * slab / (slab_share * spike)))
+
+
+def has_exact_slab(q: GaussianPosterior, closed_form: ClosedForm) -> bool:
+    """Whether the KL from the prior's wider, or only, Gaussian is taken in closed form."""
+    return q.has_exact_kl(closed_form) or closed_form == "slab"
 
 
 @dataclass

@@ -40,14 +40,14 @@ INLINE void descend(const Parameter *p, Rule rule, int64_t start, int n, const f
 
 /* With g = d nll/dw - beta d log P/dw at a draw w, averaged over the draws:
        d loss/d mu = g,    d loss/d rho = g dw/drho + beta d KL/drho,
-   where the last term is the part that does not go through w. Under local sampling only the KL sees w, and the
-   likelihood's gradients are added as they are. */
+   where the last term is the part that does not go through w. An exact slab leaves log P, and pulls on mu instead.
+   Under local sampling only the KL sees w, and the likelihood's gradients are added as they are. */
 INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, int n,
                       float *restrict d_mu, float *restrict d_rho) {
     const float *restrict mu = t->mu.value + start, *restrict kl_rho = t->kl_rho + start;
-    const float slab = beta * t->precision1, spike = beta * t->precision2, share = 1.0f / samples;
+    const float closed = t->exact_slab ? t->precision1 : 0, exact = beta * closed, share = 1.0f / samples;
+    const float slab = beta * (t->precision1 - closed), spike = beta * (t->precision2 - closed); /* left to the draw */
     const float half_gap = 0.5f * (t->precision2 - t->precision1), log_odds = t->log_odds;
-    const float exact = t->exact_kl ? slab : 0;
     EACH(i, n) d_mu[i] = exact * mu[i], d_rho[i] = beta * kl_rho[i];
     if (t->direct) {
         const float *restrict by_mu = t->direct + start, *restrict by_spread = by_mu + t->size;
@@ -58,7 +58,7 @@ INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, 
     for (int64_t at = start; at < samples * t->size; at += t->size) {
         const float *restrict w = t->w + at, *restrict w_rho = t->w_rho + at, *restrict grad = t->grad + at;
         fetch_next(w), fetch_next(w_rho);
-        if (t->exact_kl) {
+        if (slab == 0 && spike == 0) {
             EACH(i, n) d_mu[i] += share * grad[i], d_rho[i] += share * grad[i] * w_rho[i];
             continue;
         }
@@ -75,7 +75,7 @@ INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, 
    hand, also keep dw/drho = eps sigmoid(rho), and d KL/drho = -sigmoid(rho) / sigma, or the closed form's. */
 INLINE void draw(const Update *update, const Weights *t, uint32_t block, int64_t start, int n) {
     const float *restrict mu = t->mu.value + start, *restrict rho = t->rho.value + start;
-    const float exact = t->exact_kl ? t->precision1 : 0;
+    const float exact = t->exact_slab ? t->precision1 : 0;
     float *restrict kl_rho = t->kl_rho + start;
     fetch_next(kl_rho), fetch_next(t->grad + start);
     Block e, ratio, sigma, slope, eps;

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import nn
@@ -26,6 +26,7 @@ class Recipe(Settings):
         units: The width of both hidden layers.
         optimizer: "adam", or "sgd" for plain gradient descent.
         lr: The learning rate, for a loss that is summed over the batch.
+        rho_lr: The learning rate of every ``rho``; None is ``lr``.
         beta2: How much of its mean squared gradient Adam keeps at each step; None is torch's 0.999.
         init_mu_std: The spread of the first weights or means; None is 1 / sqrt(a layer's inputs).
         init_sigma: The first standard deviation of every weight.
@@ -33,6 +34,7 @@ class Recipe(Settings):
         neg_log_sigma1: -ln of the standard deviation of the slab, or of the Gaussian prior.
         neg_log_sigma2: -ln of the standard deviation of the spike.
         samples: Draws of the weights for each update.
+        closed_form: "slab" takes the slab's part of the complexity cost in closed form; None draws it, as the paper does.
         kl_shares: How batches share the complexity cost.
         kl_scale: A factor on the complexity cost. Any value but 1 departs from the paper's objective.
     """
@@ -41,6 +43,7 @@ class Recipe(Settings):
     batch_size: int
     optimizer: str = "adam"
     lr: float = 1e-3
+    rho_lr: float | None = None
     beta2: float | None = None
     init_mu_std: float | None = None
     init_sigma: float | None = None
@@ -48,6 +51,7 @@ class Recipe(Settings):
     neg_log_sigma1: float | None = None
     neg_log_sigma2: float | None = None
     samples: int | None = None
+    closed_form: Literal["slab"] | None = None
     kl_shares: str | None = None
     kl_scale: float | None = None
 
@@ -63,11 +67,13 @@ class Recipe(Settings):
     def check(self) -> None:
         checks.one_of("optimizer", self.optimizer, OPTIMIZERS)
         self.check_each(checks.count, "units", "batch_size", "samples")
-        self.check_each(checks.positive, "lr", "init_sigma")
+        self.check_each(checks.positive, "lr", "rho_lr", "init_sigma")
         self.check_each(checks.non_negative, "init_mu_std", "kl_scale")
         self.check_each(checks.fraction, "pi", "beta2")
         if self.beta2 is not None and (self.optimizer != "adam" or self.beta2 == 1):
             raise ValueError(f"beta2 is for 'adam' and below 1, got beta2={self.beta2} with {self.optimizer!r}")
+        if self.closed_form is not None:
+            checks.one_of("closed_form", self.closed_form, ("slab",))
         for name in ("neg_log_sigma1", "neg_log_sigma2"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, float) and abs(value) <= 20):
@@ -117,4 +123,9 @@ class Recipe(Settings):
 
     def optimizer_for(self, model: nn.Module, weight_decay: float = 0) -> torch.optim.Optimizer:
         betas = {} if self.beta2 is None else {"betas": (0.9, self.beta2)}
-        return OPTIMIZERS[self.optimizer](model.parameters(), lr=self.lr, weight_decay=weight_decay, **betas)
+        groups: list[dict[str, Any]] = [{"params": list(model.parameters())}]
+        if self.rho_lr is not None:
+            rhos = dict.fromkeys(q.rho for q in bbb.posteriors(model))
+            others = [parameter for parameter in model.parameters() if parameter not in rhos]
+            groups = [{"params": others}, {"params": list(rhos), "lr": self.rho_lr}]
+        return OPTIMIZERS[self.optimizer](groups, lr=self.lr, weight_decay=weight_decay, **betas)

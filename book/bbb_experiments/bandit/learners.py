@@ -13,6 +13,7 @@ from bbb.fast.kernel import address
 from bbb.fast.native import NativePass
 from bbb.fast.network import NativeNetwork
 from bbb.fast.step import FusedStep
+from bbb.posterior import ClosedForm
 from bbb.steps import PlainStep
 
 
@@ -75,7 +76,8 @@ def learner(
     reward_sd: float,
     samples: int,
     fused: bool,
+    closed_form: ClosedForm = None,
 ) -> Learner:
-    step = PlainStep(model, bbb.GaussianLikelihood(reward_sd).to(inputs.device), optimizer, samples)
+    step = PlainStep(model, bbb.GaussianLikelihood(reward_sd).to(inputs.device), optimizer, samples, closed_form)
     library = build.load(Path(__file__).with_name("updates.c")) if fused else None
     return FusedLearner(step, inputs, reward_sd, library) if library else Learner(step, inputs, reward_sd)

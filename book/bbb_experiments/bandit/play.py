@@ -38,7 +38,9 @@ class Agent:
         inputs = world.with_actions(mushrooms.features).to(device)
         self.model = settings.perceptron(inputs.shape[1], 1).to(device)
         self.optimizer = settings.optimizer_for(self.model)
-        self.learner = learner(self.model, self.optimizer, inputs, settings.reward_sd, settings.samples or 1, fused)
+        self.learner = learner(
+            self.model, self.optimizer, inputs, settings.reward_sd, settings.samples or 1, fused, settings.closed_form
+        )
 
     def interact(self, step: int) -> None:
         settings, memory = self.settings, self.memory

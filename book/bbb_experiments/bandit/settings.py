@@ -28,6 +28,8 @@ AGENTS: dict[str, dict[str, Any]] = {  # each one's own settings, with their def
         "pi": 0.5,
         "neg_log_sigma1": 0.0,
         "neg_log_sigma2": 6.0,
+        "closed_form": None,
+        "rho_lr": None,
     },
 }
 

@@ -70,7 +70,7 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
 
 def summarise(arrays: Arrays) -> dict[str, Any]:
     """Errors are percentages. A name without ``last_`` is of the epoch that validation chose."""
-    summary: dict[str, Any] = {"best_epoch": int(arrays["val_error"].argmin()) + 1}
+    summary: dict[str, Any] = {"best_epoch": int(np.nanargmin(arrays["val_error"])) + 1}
     for epoch, prefix in ("best", ""), ("last", "last_"):
         summary[f"{prefix}val_error"] = 100 * float(arrays[f"{epoch}_val_wrong"].mean())
         summary[f"{prefix}val_nll"] = float(arrays[f"{epoch}_val_nll"])

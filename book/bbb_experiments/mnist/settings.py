@@ -14,12 +14,13 @@ from bbb_experiments.records import Arrays
 from bbb_experiments.workspace import Workspace
 
 _BAYESIAN = {"init_sigma": 0.02, "samples": 1, "kl_shares": "uniform", "kl_scale": 1.0, "sampling": "weights"}
+_BAYESIAN |= dict.fromkeys(("rho_lr", "curve_samples"))
 METHODS: dict[str, dict[str, Any]] = {  # each one's own settings, with their defaults
     "sgd": {},
     "weight-decay": {"weight_decay": 0.01},
     "dropout": {"input_dropout": 0.2, "hidden_dropout": 0.5},
     "gaussian": _BAYESIAN | {"neg_log_sigma1": 1.0},
-    "mixture": _BAYESIAN | {"pi": 0.5, "neg_log_sigma1": 1.0, "neg_log_sigma2": 6.0},
+    "mixture": _BAYESIAN | {"pi": 0.5, "neg_log_sigma1": 1.0, "neg_log_sigma2": 6.0, "closed_form": None},
 }
 
 
@@ -34,6 +35,8 @@ class Mnist(Recipe):
         weight_decay: This times a weight is added to its gradient.
         sampling: "weights" or "local".
         test_samples: The draws that a prediction averages.
+        curve_samples: The draws that score the learning curve, and so choose the epoch; None scores the mean weights.
+            With n draws, the epochs scored are the first n, every nth, and the last.
         train_size: Use only this many images of each of the three sets; None is all.
         test: Measure on the test set too. A search never does.
     """
@@ -53,6 +56,7 @@ class Mnist(Recipe):
     hidden_dropout: float | None = None
     sampling: str | None = None
     test_samples: int = 10
+    curve_samples: int | None = None
     train_size: int | None = None
     test: bool = True
 
@@ -61,7 +65,7 @@ class Mnist(Recipe):
         self.fill_in(self.method, METHODS)
         super().check()
         checks.one_of("schedule", self.schedule, ("constant", "cosine"))
-        self.check_each(checks.count, "epochs", "test_samples", "train_size")
+        self.check_each(checks.count, "epochs", "test_samples", "curve_samples", "train_size")
         self.check_each(checks.non_negative, "weight_decay")
         self.check_each(checks.fraction, "input_dropout", "hidden_dropout")
         if 1 in (self.input_dropout, self.hidden_dropout):

@@ -60,7 +60,7 @@ def classify(model: nn.Module, x: Tensor, workspace: Workspace, samples: int | N
 
 
 def train(settings: Mnist, run: Run, epochs: int) -> Trained:
-    """Train for the first ``epochs`` of the settings' schedule. Each epoch is scored cheaply, at the mean weights."""
+    """Train for the first ``epochs`` of the settings' schedule. A curve holds NaN where an epoch was not scored."""
     workspace = run.workspace
     images = split(workspace.data, workspace.device, settings.train_size)
     model, likelihood = settings.network().to(workspace.device), _NotingLikelihood()
@@ -68,8 +68,14 @@ def train(settings: Mnist, run: Run, epochs: int) -> Trained:
     cosine = settings.schedule == "cosine"
     scored = {"val": images.validation} | ({"test": images.test} if settings.test else {})
 
-    def score(_epoch: int) -> dict[str, float]:
-        scores = {part: likelihood.scores(classify(model, x, workspace), y) for part, (x, y) in scored.items()}
+    def score(epoch: int) -> dict[str, float]:
+        draws = settings.curve_samples
+        if draws and draws < epoch < settings.epochs and epoch % draws:
+            return {}
+        with bbb.seeded(settings.seed, "curve", device=workspace.device):  # epochs differ by their weights alone
+            scores = {
+                part: likelihood.scores(classify(model, x, workspace, draws), y) for part, (x, y) in scored.items()
+            }
         return {f"{part}_{name}": value for part in scores for name, value in scores[part].items()}
 
     with _denormals_flushed():
@@ -84,6 +90,7 @@ def train(settings: Mnist, run: Run, epochs: int) -> Trained:
             samples=settings.samples or 1,
             kl_shares="geometric" if settings.kl_shares == "geometric" else "uniform",
             kl_scale=1.0 if settings.kl_scale is None else settings.kl_scale,
+            closed_form=settings.closed_form,
             on_epoch=score,
             monitor="val_error",
             seed=settings.seed,

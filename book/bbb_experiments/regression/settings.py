@@ -17,12 +17,14 @@ from bbb_experiments.regression.curve import training_data
 from bbb_experiments.regression.predictions import band_summary, outcomes, predictor
 from bbb_experiments.workspace import Workspace
 
+_BAYESIAN = {"neg_log_sigma1": 0.0, "init_sigma": 0.01, "samples": 1, "kl_shares": "uniform", "kl_scale": 1.0}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "mixture": {"pi": 0.5, "neg_log_sigma1": 0.0, "neg_log_sigma2": 6.0, "init_sigma": 0.01, "noise_sd": None}
-    | {"samples": 1, "kl_shares": "uniform", "kl_scale": 1.0},
+    "mixture": _BAYESIAN | {"noise_sd": None, "rho_lr": None, "pi": 0.5, "neg_log_sigma2": 6.0, "closed_form": None},
     "ordinary": {"weight_decay": 0.0},
+    "gaussian": _BAYESIAN | {"noise_sd": None, "rho_lr": None},
+    "fixed-noise": {"weight_decay": 0.0, "noise_sd": None},
 }
-METHODS = tuple(DEFAULTS)
+METHODS = ("mixture", "ordinary")
 OPENING_EPOCHS = 3
 
 
@@ -31,11 +33,11 @@ class Regression(Recipe):
     """The seed decides the data too, so both methods meet the same points. The learning rate falls along a cosine.
 
     Attributes:
-        method: "mixture" for Bayes by Backprop with that prior, or "ordinary" for an ordinary network whose second
-            output is its noise.
+        method: "mixture" or "gaussian" for Bayes by Backprop with that prior; "ordinary" for an ordinary network whose
+            second output is its noise; "fixed-noise" for an ordinary network with one noise for all inputs.
         points: The number of training points.
-        noise_sd: The Bayesian network's observation noise. With None it is learned.
-        weight_decay: The ordinary network's, against a loss that is summed over the batch.
+        noise_sd: The observation noise, where there is one for all inputs. With None it is learned.
+        weight_decay: An ordinary network's, against a loss that is summed over the batch.
         draws: Draws of the weights for prediction.
     """
 
@@ -54,7 +56,7 @@ class Regression(Recipe):
     draws: int = 500
 
     def check(self) -> None:
-        checks.one_of("method", self.method, METHODS)
+        checks.one_of("method", self.method, DEFAULTS)
         self.fill_in(self.method, DEFAULTS)
         super().check()
         for name in ("points", "epochs", "draws"):
@@ -91,7 +93,7 @@ class Regression(Recipe):
         """Each epoch's two costs. A run takes seconds, and keeps no checkpoint."""
         learned = nn.ModuleList([model, likelihood]).to(run.workspace.device)
         optimizer = self.optimizer_for(learned, self.weight_decay or 0)
-        bayesian = {name: getattr(self, name) for name in ("samples", "kl_shares", "kl_scale") if self.prior}
+        options = ("samples", "kl_shares", "kl_scale", "closed_form") if self.prior else ()
         x, y = map(torch.as_tensor, training_data(self.points, self.seed))
         history = bbb.fit(
             model,
@@ -104,6 +106,6 @@ class Regression(Recipe):
             seed=self.seed,
             fused=None if run.workspace.fused else False,
             progress=run.progress,
-            **bayesian,
+            **{name: getattr(self, name) for name in options},
         )
         return {name: np.array(history[name], np.float32) for name in ("nll", "kl")}
