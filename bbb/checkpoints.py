@@ -1,21 +1,23 @@
 """Checkpoints, from which a run resumes exactly."""
 
+import io
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from bbb.fingerprints import step_settings  # noqa: F401  (released here)
 from bbb.history import History
-from bbb.layers import BayesLayer
-from bbb.posterior import posteriors
-from bbb.priors import GaussianPrior, ScaleMixturePrior
-from bbb.steps import PlainStep
 
 FORMAT_VERSION = 1
+ATTRIBUTES = ("model.", "likelihood.", "scheduler.")
 
 
 @dataclass
@@ -30,25 +32,52 @@ class Checkpoint:
     parts: dict[str, Any]
     generator: torch.Generator | None
 
-    def save(self, history: History) -> None:
-        """Replace the file in one move, so that a crash or a full disk leaves the earlier one whole."""
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Inside the block, any other claim on the file is refused. A process that is killed leaves no claim behind."""
+        from filelock import FileLock, Timeout  # it comes with torch
+
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(self.path.parent, os.W_OK):  # a finished run can still be read from there
+            yield
+            return
+        lock = FileLock(self._beside(".lock"), blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise ValueError(f"the checkpoint {self.path} is in use by another run; give each its own path") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                self._beside(".lock").unlink()
+            lock.release()
+
+    def save(self, history: History, now: dict[str, Any] | None = None) -> None:
+        """Replace the file in one move, so that a crash or a full disk leaves the earlier one whole.
+
+        ``now`` gives the settings' present values, as training may have moved some.
+        """
         contents = {
             "format": FORMAT_VERSION,
             "settings": self.settings,
+            "moved": {name: value for name, value in (now or {}).items() if self.settings.get(name, value) != value},
             "history": vars(history),
             "parts": {name: part.state_dict() for name, part in self.parts.items()},
             "generator": None if self.generator is None else self.generator.get_state(),
         }
+        archive = io.BytesIO()  # given a file, torch would hide the cause of a failed write, and Ctrl-C too
+        torch.save(_without_numpy(contents), archive)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_name(self.path.name + ".partial")
+        partial = self._beside(".partial")
         try:
             with partial.open("wb") as file:
-                torch.save(_without_numpy(contents), file)
+                file.write(archive.getbuffer())
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(self.path)
-        except (OSError, RuntimeError) as error:  # torch reports a failed write as a RuntimeError
-            raise OSError(f"cannot write the checkpoint {self.path}: {error.__context__ or error}") from error
+        except OSError as error:
+            raise OSError(error.errno, f"cannot write the checkpoint {self.path}: {error.strerror or error}") from error
         finally:
             partial.unlink(missing_ok=True)
 
@@ -57,16 +86,32 @@ class Checkpoint:
         contents = self._read()
         if (done := len(contents["history"]["epochs"])) > epochs:
             raise ValueError(f"the checkpoint {self.path} holds {done} epochs already, got epochs={epochs}")
-        for name, saved in contents["settings"].items():
-            if self.settings.get(name, saved) != saved:
-                raise ValueError(
-                    f"the checkpoint {self.path} was made with {name}={saved!r}, got {self.settings[name]!r}"
-                )
+        self._check_settings(contents["settings"], contents.get("moved", {}))
+        self.settings = self.settings | contents["settings"]
         for name, state in contents["parts"].items():
             self.parts[name].load_state_dict(state)
         if self.generator is not None and contents["generator"] is not None:
             self.generator.set_state(contents["generator"])
         return History(**contents["history"])
+
+    def _check_settings(self, first: dict[str, Any], moved: dict[str, Any]) -> None:
+        """A run may resume with new objects, as it began, or with its old ones, as it left them.
+
+        A file knows nothing of settings that are newer than itself. An attribute that training moved, such as
+        ``scheduler.last_epoch``, is state and not a setting.
+        """
+        for name, saved in first.items():
+            given = self.settings.get(name, saved)
+            if given != saved and not (name in moved and (given == moved[name] or name.startswith(ATTRIBUTES))):
+                if name == "layers":  # a long list, of which the first difference says enough
+                    saved, given = next(pair for pair in zip_longest(saved, given) if pair[0] != pair[1])
+                raise ValueError(
+                    f"the checkpoint {self.path} was made with {name}={saved!r}, got {given!r}; "
+                    "give another run another path"
+                )
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(self.path.name + suffix)
 
     def _read(self) -> dict[str, Any]:
         with self.path.open("rb") as file:  # a folder, or a file that may not be read, is not damaged
@@ -85,21 +130,6 @@ class Checkpoint:
         if version > FORMAT_VERSION:
             raise ValueError(f"the checkpoint {self.path} has format {version}, which needs a newer bbb")
         return contents
-
-
-def step_settings(step: PlainStep) -> dict[str, Any]:
-    """What a step depends on. Were one to differ on resuming, the saved state would override it or clash with it."""
-    model, priors, options = step.model, [q.prior for q in posteriors(step.model)], step.optimizer.defaults.items()
-    return {
-        "optimizer": type(step.optimizer).__name__,
-        **{name: value for name, value in options if name != "fused" and not torch.is_tensor(value)},
-        "shapes": [tuple(tensor.shape) for tensor in (*model.parameters(), *model.buffers())],
-        "priors": [vars(p) if type(p) in (GaussianPrior, ScaleMixturePrior) else type(p).__name__ for p in priors],
-        "sampling": [layer.sampling for layer in model.modules() if isinstance(layer, BayesLayer)],
-        "likelihood": repr(step.likelihood),
-        "samples": step.samples,
-        "closed_form": step.closed_form,
-    }
 
 
 def _without_numpy(value: Any) -> Any:

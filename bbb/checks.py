@@ -6,6 +6,8 @@ from numbers import Integral, Real
 
 from torch import Tensor
 
+from bbb.precision import widened
+
 
 def positive(name: str, value: float) -> None:
     if not (isinstance(value, Real) and 0 < value < math.inf):
@@ -34,7 +36,7 @@ def one_of(name: str, value: str, choices: Collection[str]) -> None:
 
 def finite(name: str, values: Tensor) -> None:
     """Reads the values, so it waits for the device: keep it out of inner loops."""
-    if values.is_meta or values.sum().isfinite():  # one cheap pass settles nearly every case
+    if values.is_meta or widened(values).sum().isfinite():  # one cheap pass settles nearly every case
         return
     if len(bad := (~values.isfinite()).nonzero()):
         index = bad[0].tolist()

@@ -5,6 +5,7 @@ import copy
 from torch import nn
 
 from bbb.convolutions import BayesConv1d, BayesConv2d
+from bbb.drawn import Drawn, restore_parameters
 from bbb.layers import BayesLayer, BayesLinear, BayesMLP
 from bbb.posterior import GaussianPosterior, posteriors
 
@@ -15,7 +16,14 @@ def to_ordinary(model: nn.Module) -> nn.Module:
     """A copy of the model made of torch's own layers, at the mean weights. Pruned weights are exactly zero.
 
     A :class:`BayesMLP` becomes an ``nn.Sequential``, which loads where ``bbb`` is not installed. What was shared stays
-    shared. A posterior anywhere but in one of this library's layers has no ordinary form, and raises a TypeError.
+    shared. A posterior that neither this library's layers nor :func:`convert` made has no ordinary form: a TypeError.
+
+    Returns:
+        The ordinary copy. The model itself is left as it was.
+
+    Example:
+        >>> bbb.to_ordinary(bbb.BayesLinear(3, 2))
+        Linear(in_features=3, out_features=2, bias=True)
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be an nn.Module, got {model!r}")
@@ -25,6 +33,8 @@ def to_ordinary(model: nn.Module) -> nn.Module:
     for module in list(model.modules()):
         if type(module) is BayesMLP:
             module.__class__ = nn.Sequential  # type: ignore[assignment]
+        elif isinstance(module, Drawn):
+            restore_parameters(module, means)
         elif isinstance(module, BayesLayer) and type(module) in ORDINARY:
             weight, bias = module.weight, module.bias
             del module.weight, module.bias, module.sampling

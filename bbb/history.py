@@ -13,7 +13,7 @@ class History:
     ``nll`` is the likelihood cost summed over the epoch's batches, ``kl`` the complexity cost at the epoch's end, and
     ``loss`` is ``nll + kl_scale * kl``. Validation adds ``val_nll`` and ``val_error`` or ``val_rmse``, as means over
     the examples. ``best_epoch`` counts from 1, and ``best_state`` holds the ``state_dict`` of the ``"model"`` and of
-    the ``"likelihood"`` at that epoch. ``fused`` says whether the fused step did the work.
+    the ``"likelihood"`` at that epoch. ``fused`` says whether the fused step did every epoch.
     """
 
     epochs: list[dict[str, float]] = field(default_factory=list, repr=False)

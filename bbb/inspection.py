@@ -17,6 +17,7 @@ from torch import nn
 
 PARTS = ("weight", "bias")
 CLASSES = ("Linear", "Conv1d", "Conv2d")
+HELD = "holds on to the original"
 Call = tuple[FunctionType, nn.Module, bool]  # a function, the module it works for, and whether that is its `self`
 Path = list[tuple[bool, Any]]  # the steps from `self`: whether each is an index, and the index or attribute
 
@@ -41,7 +42,7 @@ def examined_layers(model: nn.Module) -> dict[nn.Module, str]:
         calls += [call for part in owner.modules() for name in names for call in _methods(part, name)]
         for value in _outer_values(function, names):
             if isinstance(value, nn.Module) and value in modules:  # copying a model does not copy its functions
-                found |= dict.fromkeys(value.modules(), f"{function.__qualname__} holds on to the original")
+                found |= dict.fromkeys(value.modules(), f"{function.__qualname__} {HELD}")
             calls += [call for call in _calls(value, owner, False) if not _is_library(call[0].__module__)]
     return found
 

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from bbb import checks
+from bbb.draws import note_local_draw
 from bbb.posterior import GaussianPosterior
+from bbb.precision import widened, without_autocast
 from bbb.priors import GaussianPrior, Prior
 
 Sampling = Literal["weights", "local"]
@@ -43,11 +45,14 @@ class BayesLayer(nn.Module):
         weight, bias = self.weight, self.bias
         if self.sampling == "weights" or weight.pinned is not None:
             return self.affine(x, weight(), None if bias is None else bias())
-        mean = self.affine(x, weight.mean, None if bias is None else bias.mean)
-        variance = self.affine(x.square(), weight.sigma.square(), None if bias is None else bias.sigma.square())
+        note_local_draw(weight)
+        # Views, because autocast would keep its first copy of a parameter for as long as its block lasts.
+        mean = self.affine(x, weight.mean[...], None if bias is None else bias.mean[...])
+        with without_autocast(x.device):  # in half precision, a variance underflows
+            variance = self.affine(widened(x).square(), weight.variance, None if bias is None else bias.variance)
         # The square root has an infinite slope at zero variance, where the clamp passes no gradient.
         std = variance.clamp(min=torch.finfo(variance.dtype).tiny).sqrt()
-        return torch.addcmul(mean, std, torch.randn_like(mean))
+        return torch.addcmul(mean, std, torch.randn_like(std)).to(weight.mu.dtype)
 
 
 def locally_sampled(model: nn.Module) -> set[GaussianPosterior]:

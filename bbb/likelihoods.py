@@ -1,20 +1,28 @@
 """Likelihoods: what a network's output says about the target."""
 
 import math
-from collections.abc import Iterable
-from typing import Literal
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Categorical, Distribution, MixtureSameFamily, Normal
-from torch.nn.functional import cross_entropy, softplus
+from torch.distributions import Bernoulli, Categorical, Distribution
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
 
 from bbb import checks
+from bbb.distributions import PredictedClasses, PredictedLabels, PredictedValues
+from bbb.inputs import count_rows, logits_of, widened_all
+from bbb.precision import widened
 from bbb.priors import LOG_SQRT_2PI
 
 
 class Likelihood(nn.Module):
     """The base of all likelihoods. A subclass gives ``nll`` and ``predictive``."""
+
+    def read(self, output: Any) -> Any:
+        """What the other methods are given of the model's output: here all of it, in float32 at least."""
+        return widened_all(output)
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
         r""":math:`-\log P(y \mid \text{output})`, summed over the batch."""
@@ -26,29 +34,54 @@ class Likelihood(nn.Module):
 
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
         """How well a predictive distribution does, as means over the examples. Lower is better."""
-        return {"nll": -predictive.log_prob(y).sum().item() / len(y)}
+        return {"nll": -predictive.log_prob(y).sum().item() / count_rows("y", y)}
 
     def check_targets(self, output: Tensor, y: Tensor) -> None:
         """Raise if ``y`` holds values that outputs like this one cannot explain."""
-        checks.finite("y", y)
+        if isinstance(y, Tensor):
+            checks.finite("y", y)
 
 
-class CategoricalLikelihood(Likelihood):
-    """For classification: the output's last axis holds logits, and ``y`` holds class numbers."""
+class _OfOneTensor(Likelihood):
+    def read(self, output: Any) -> Tensor:
+        """The output, or its ``logits``, in float32 at least."""
+        if not isinstance(tensor := logits_of(output), Tensor):
+            raise TypeError(
+                f"{type(self).__name__} needs a model that returns one tensor, or something with .logits, "
+                f"got {type(output).__name__}"
+            )
+        return widened(tensor)
+
+
+class CategoricalLikelihood(_OfOneTensor):
+    """For a choice of one class among several: the output holds logits, and ``y`` holds class numbers.
+
+    Args:
+        axis: The output's axis of classes, such as 1 for images of shape (N, C, H, W). None means the last, with a
+            warning if there are more than two axes and no targets have shown the last to be right.
+    """
+
+    axis: int | None = None  # here too, for objects that were pickled without it
+    _targets_fit_last_axis = False
+
+    def __init__(self, axis: int | None = None) -> None:
+        super().__init__()
+        if axis is not None and (type(axis) is not int or axis == 0):
+            raise ValueError(f"axis must be a whole number other than 0, which runs over the examples, got {axis!r}")
+        self.axis = axis
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
-        labels = _shaped_like(y, output.shape[:-1])
+        logits, labels = self._logits_and_labels(output, y)
         if y.device.type == "cpu" or y.is_floating_point():  # on a GPU, reading the labels would stall every step
             self.check_targets(output, y)
-        return cross_entropy(output.reshape(-1, output.shape[-1]), labels.flatten().long(), reduction="sum")
+        return cross_entropy(logits.reshape(-1, logits.shape[-1]), labels.flatten().long(), reduction="sum")
 
-    def predictive(self, outputs: Iterable[Tensor]) -> Categorical:
+    def predictive(self, outputs: Iterable[Tensor]) -> PredictedClasses:
         """Averages probabilities, not logits, and holds one draw at a time."""
-        log_probabilities = (output.log_softmax(-1) for output in outputs)
-        total = next(log_probabilities)
-        for more in log_probabilities:
-            total = torch.logaddexp(total, more)
-        return Categorical(logits=total, validate_args=False)
+        predictive = PredictedClasses.averaging(map(self._logits, outputs))
+        if len(predictive.batch_shape) > 1 and not self._targets_fit_last_axis:
+            self._warn_of_axis(predictive.logits)
+        return predictive
 
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
         assert isinstance(predictive, Categorical)
@@ -57,55 +90,129 @@ class CategoricalLikelihood(Likelihood):
         return super().scores(predictive, y) | {"error": wrong.sum().item() / y.numel()}
 
     def check_targets(self, output: Tensor, y: Tensor) -> None:
+        classes = self._logits(output).shape[-1]
         if y.is_floating_point():
             raise ValueError(f"y must hold whole class numbers, got dtype {y.dtype}")
         if y.is_meta or not y.numel() or torch.compiler.is_compiling():
             return
         for label in map(int, y.aminmax()):
-            if not 0 <= label < output.shape[-1]:
-                raise ValueError(f"y must hold labels from 0 to {output.shape[-1] - 1}, got {label}")
+            if not 0 <= label < classes:
+                raise ValueError(f"y must hold labels from 0 to {classes - 1}, got {label}{self._axis_hint(output)}")
+
+    def extra_repr(self) -> str:
+        return "" if self.axis is None else f"axis={self.axis}"
+
+    def _logits(self, output: Tensor) -> Tensor:
+        """With the classes last."""
+        if self.axis is not None:
+            if not -output.ndim < self.axis < output.ndim:
+                raise ValueError(f"axis={self.axis} is no axis of classes in outputs of shape {tuple(output.shape)}")
+            output = output.movedim(self.axis, -1)
+        if output.shape[-1] == 1:
+            raise ValueError(f"{ONE_LOGIT}, got outputs of shape {tuple(output.shape)}")
+        return widened(output)
+
+    def _logits_and_labels(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self._logits(output)
+        hint = f"; {ONE_LOGIT}" if output.ndim == 1 else self._axis_hint(output)
+        labels = _shaped_like(y, logits.shape[:-1], hint)
+        if output.ndim > 2 and not torch.compiler.is_compiling():
+            if len(set(output.shape[1:])) > 1:
+                self._targets_fit_last_axis = True
+            elif not self._targets_fit_last_axis:  # the targets would fit the first as well
+                self._warn_of_axis(output)
+        return logits, labels
+
+    def _axis_hint(self, output: Tensor) -> str:
+        unsure = self.axis is None and output.ndim > 2
+        return "; if the classes are not the last axis, give CategoricalLikelihood(axis=1)" if unsure else ""
+
+    def _warn_of_axis(self, output: Tensor) -> None:
+        if self.axis is None:
+            warnings.warn(
+                f"the last of the output's {output.ndim} axes is taken for the classes. Say which it is: "
+                "CategoricalLikelihood(axis=1) for shapes like (N, C, H, W), or axis=-1 for (N, T, C).",
+                stacklevel=2,
+            )
 
 
-class GaussianLikelihood(Likelihood):
+ONE_LOGIT = "one logit for each example needs BernoulliLikelihood, as CategoricalLikelihood needs one for each class"
+
+
+class BernoulliLikelihood(_OfOneTensor):
+    """For answers of yes or no, one or several to an example: each output is a logit, and ``y`` holds 0 and 1."""
+
+    def nll(self, output: Tensor, y: Tensor) -> Tensor:
+        if y.device.type == "cpu":
+            self.check_targets(output, y)
+        logits = widened(output)
+        return binary_cross_entropy_with_logits(logits, _shaped_like(y, logits.shape).to(logits.dtype), reduction="sum")
+
+    def predictive(self, outputs: Iterable[Tensor]) -> PredictedLabels:
+        """Averages probabilities, not logits, for each output on its own."""
+        return PredictedLabels.averaging(outputs)
+
+    def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
+        assert isinstance(predictive, Bernoulli)
+        y = _shaped_like(y, predictive.batch_shape)
+        return super().scores(predictive, y) | {"error": ((predictive.logits > 0) != y).sum().item() / y.numel()}
+
+    def check_targets(self, output: Tensor, y: Tensor) -> None:
+        if not (y.is_meta or torch.compiler.is_compiling()) and len(others := y[(y != 0) & (y != 1)]):
+            raise ValueError(f"y must hold 0 and 1 alone, got {others[0].item()}")
+
+
+class GaussianLikelihood(_OfOneTensor):
     r"""For regression: :math:`y \sim \mathcal{N}(\text{output}, \sigma^2)`.
 
     Args:
-        sigma: The noise's standard deviation. With ``"predicted"`` the network gives it: the first half of its outputs
-            are means, and the second half go through a softplus to give :math:`\sigma`.
+        sigma: The noise's standard deviation: one number, or one for each output along the last axis. With
+            ``"predicted"`` the network gives it: the first half of its outputs are means, and the second half go
+            through a softplus to give :math:`\sigma`.
         learn: Start from ``sigma`` and learn it along with the weights.
     """
 
-    def __init__(self, sigma: float | Literal["predicted"] = 1.0, *, learn: bool = False) -> None:
+    def __init__(
+        self, sigma: float | Sequence[float] | Tensor | Literal["predicted"] = 1.0, *, learn: bool = False
+    ) -> None:
         super().__init__()
-        self._arguments = f"sigma={sigma}, learn={learn}"
+        given: Any = sigma
+        given = given.tolist() if getattr(given, "ndim", 0) else given
+        self._arguments = f"sigma={given}, learn={learn}"
         self.log_sigma: Tensor | None
-        if sigma == "predicted":
+        if given == "predicted":
             if learn:
                 raise ValueError("learn=True needs a number for sigma, got 'predicted'")
             self.log_sigma = None
             return
-        checks.positive("sigma", sigma)
-        log_sigma = torch.tensor(math.log(sigma))
+        several = isinstance(given, list | tuple) and len(given) > 0
+        for each in given if several else [given]:
+            checks.positive("sigma", each)
+        log_sigma = torch.tensor([*map(math.log, given)] if several else math.log(given))
         self.log_sigma = nn.Parameter(log_sigma) if learn else nn.Buffer(log_sigma)
 
     @property
     def sigma(self) -> Tensor | None:
         """The fixed or learned standard deviation; None if the network predicts it."""
-        return None if self.log_sigma is None else self.log_sigma.exp()
+        return None if self.log_sigma is None else widened(self.log_sigma).exp()
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
         mean, sigma = self._mean_and_sigma(output)
         z = (_shaped_like(y, mean.shape) - mean) / sigma
         return (0.5 * z.square() + sigma.log() + LOG_SQRT_2PI).sum()
 
-    def predictive(self, outputs: Iterable[Tensor]) -> Distribution:
+    def residuals(self, output: Tensor, y: Tensor) -> Tensor:
+        """How far each target lies from its mean, in standard deviations of the noise."""
+        mean, sigma = self._mean_and_sigma(output)
+        return (_shaped_like(y, mean.shape) - mean) / sigma
+
+    def predictive(self, outputs: Iterable[Tensor]) -> PredictedValues:
         """One Gaussian for each draw, so the spread holds both the weights' uncertainty and the noise.
 
         Each output gets a mixture of its own: :func:`sample_outputs` shows how the outputs vary together.
         """
-        means, sigmas = (torch.stack(part, -1) for part in zip(*map(self._mean_and_sigma, outputs), strict=True))
-        equal = Categorical(logits=torch.zeros_like(means), validate_args=False)
-        return MixtureSameFamily(equal, Normal(means, sigmas, validate_args=False), validate_args=False)
+        parts = zip(*map(self._mean_and_sigma, outputs), strict=True)
+        return PredictedValues.averaging(*(torch.stack(part, -1) for part in parts))
 
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
         y = _shaped_like(y, predictive.batch_shape)
@@ -115,7 +222,10 @@ class GaussianLikelihood(Likelihood):
         return self._arguments
 
     def _mean_and_sigma(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        output = widened(output)
         if (sigma := self.sigma) is not None:
+            if sigma.ndim and len(sigma) != (output.shape[-1] if output.ndim > 1 else 1):
+                raise ValueError(f"sigma has {len(sigma)} values, got outputs of shape {tuple(output.shape)}")
             return output, sigma.to(output).expand_as(output)
         if output.ndim < 2 or output.shape[-1] % 2:
             raise ValueError(f"sigma='predicted' needs two outputs for each target, got shape {tuple(output.shape)}")
@@ -123,8 +233,8 @@ class GaussianLikelihood(Likelihood):
         return mean, softplus(raw).clamp(min=1e-6)
 
 
-def _shaped_like(y: Tensor, shape: torch.Size) -> Tensor:
+def _shaped_like(y: Tensor, shape: torch.Size, hint: str = "") -> Tensor:
     """Add or drop a last axis of length one, and refuse the rest: broadcasting would pair the wrong rows."""
     if y.shape == shape or (*y.shape, 1) == shape or y.shape == (*shape, 1):
         return y.reshape(shape)
-    raise ValueError(f"y has shape {tuple(y.shape)}, but the network's predictions have shape {tuple(shape)}")
+    raise ValueError(f"y has shape {tuple(y.shape)}, but the network's predictions have shape {tuple(shape)}{hint}")

@@ -6,15 +6,23 @@ import torch
 from torch import Tensor, nn
 
 from bbb import checks
+from bbb.draws import pinned
+from bbb.inputs import Tree, call
 from bbb.layers import locally_sampled
 from bbb.likelihoods import Likelihood
-from bbb.posterior import ClosedForm, pinned, posteriors
+from bbb.posterior import ClosedForm, posteriors
 
 KLShares = Literal["uniform", "geometric"]
 
 
 class Loss(NamedTuple):
-    """``total = nll + kl_scale * kl_weight * kl``. Both terms are sums, in nats, and ``kl`` is unweighted."""
+    """The loss of one batch, and its two terms. Each is a sum, in nats.
+
+    Attributes:
+        total: ``nll + kl_scale * kl_weight * kl``, which training minimises.
+        nll: The likelihood cost.
+        kl: The whole complexity cost, unweighted.
+    """
 
     total: Tensor
     nll: Tensor
@@ -24,8 +32,8 @@ class Loss(NamedTuple):
 def negative_elbo(
     model: nn.Module,
     likelihood: Likelihood,
-    x: Tensor,
-    y: Tensor,
+    x: Tree,
+    y: Tree,
     kl_weight: float = 1.0,
     samples: int = 1,
     *,
@@ -45,6 +53,16 @@ def negative_elbo(
         kl_scale: :math:`\beta` is ``kl_scale * kl_weight``. With any value but 1, the loss is no longer the ELBO.
         closed_form: Use the exact KL: where the prior has one (None), always (True) or never (False). With ``"slab"``
             a scale mixture's slab is exact too, and only its spike is drawn: the same expectation, with less noise.
+
+    Returns:
+        A :class:`Loss`, in float32 at least.
+
+    Example:
+        >>> model, x, y = bbb.BayesMLP([3, 8, 2]), torch.randn(32, 3), torch.randint(2, (32,))
+        >>> loss = bbb.negative_elbo(model, bbb.CategoricalLikelihood(), x, y, kl_weight=1 / 10)  # one of ten batches
+        >>> loss.total.backward()
+        >>> torch.allclose(loss.total, loss.nll + loss.kl / 10)
+        True
     """
     checks.non_negative("kl_weight", kl_weight)
     checks.non_negative("kl_scale", kl_scale)
@@ -53,24 +71,35 @@ def negative_elbo(
     nlls, kls = [], []
     for _ in range(samples):
         draws = {posterior: posterior.draw_with_kl(closed_form) for posterior in posteriors(model)}
-        with pinned({posterior: w for posterior, (w, _) in draws.items() if posterior not in local}):
-            nlls.append(likelihood.nll(model(x), y))
+        with pinned({posterior: w for posterior, (w, _) in draws.items() if posterior not in local}, local):
+            nlls.append(likelihood.nll(likelihood.read(call(model, x)), y))
         kls.append(sum((kl for _, kl in draws.values()), nlls[0].new_zeros(())))
     nll, kl = torch.stack(nlls).mean(), torch.stack(kls).mean()
     return Loss(nll + kl_scale * kl_weight * kl, nll, kl)
 
 
 def kl_divergence(model: nn.Module, samples: int = 1, *, closed_form: ClosedForm = None) -> Tensor:
-    r"""The complexity cost :math:`\mathrm{KL}[q \| P]` alone, with the arguments of :func:`negative_elbo`."""
+    r"""The complexity cost :math:`\mathrm{KL}[q \| P]` alone, with the arguments of :func:`negative_elbo`.
+
+    Returns:
+        The sum over all the weights, in nats and in float32 at least. It is zero for an ordinary network.
+    """
     checks.count("samples", samples)
     terms = [q.draw_with_kl(closed_form)[1] for q in posteriors(model) for _ in range(samples)]
-    return sum(terms, torch.zeros(())) / samples
+    return sum(terms, torch.zeros((), dtype=torch.float32)) / samples
 
 
 def kl_weights(batches: int, scheme: KLShares = "uniform") -> list[float]:
     r"""Each batch's share of the complexity cost. Over an epoch of :math:`M` batches the shares sum to 1.
 
     ``"uniform"`` gives each :math:`1 / M`. ``"geometric"`` gives batch :math:`i` the share :math:`2^{M-i} / (2^M - 1)`.
+
+    Returns:
+        The shares, in the order of the batches.
+
+    Example:
+        >>> [round(7 * share) for share in bbb.kl_weights(3, "geometric")]  # in sevenths
+        [4, 2, 1]
     """
     checks.count("batches", batches)
     checks.one_of("scheme", scheme, ("uniform", "geometric"))

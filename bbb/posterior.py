@@ -1,8 +1,7 @@
 """The variational posterior: an independent Gaussian for every weight."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import torch
@@ -10,7 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from bbb import checks
-from bbb.priors import LOG_SQRT_2PI, GaussianPrior, Prior, ScaleMixturePrior
+from bbb.draws import pinned, pinned_weights
+from bbb.precision import widened
+from bbb.priors import LOG_SQRT_2PI, CentredPrior, GaussianPrior, Prior, ScaleMixturePrior
 
 ClosedForm = bool | Literal["slab"] | None
 
@@ -34,7 +35,6 @@ class GaussianPosterior(nn.Module):
         self.rho = nn.Parameter(torch.full_like(self.mu, sigma + math.log(-math.expm1(-sigma))))
         self.prior = prior
         self.register_buffer("mask", None)  # after pruning: False where a weight is fixed at zero
-        self.pinned: Tensor | None = None  # set only inside `pinned`
 
     @property
     def mean(self) -> Tensor:
@@ -46,10 +46,20 @@ class GaussianPosterior(nn.Module):
         """The standard deviations, with those of pruned weights at zero."""
         return self._masked(softplus(self.rho))
 
+    @property
+    def variance(self) -> Tensor:
+        """The squares of ``sigma``, in float32 at least."""
+        return self._masked(softplus(widened(self.rho))).square()
+
+    @property
+    def pinned(self) -> Tensor | None:
+        """The weights that this thread has fixed, as :func:`one_draw` and :func:`mean_weights` do."""
+        return pinned_weights(self)
+
     def forward(self) -> Tensor:
         """The weights to use now: the pinned ones, or else a fresh draw."""
-        if self.pinned is not None:
-            return self.pinned
+        if (w := self.pinned) is not None:
+            return w
         return torch.addcmul(self.mean, self.sigma, torch.randn_like(self.mu))
 
     def draw_with_kl(self, closed_form: ClosedForm = None) -> tuple[Tensor, Tensor]:
@@ -64,28 +74,33 @@ class GaussianPosterior(nn.Module):
         .. math:: \mathrm{KL}[q \| \mathcal{N}(0, \sigma_1^2)] - \log \pi
             - \log \left( 1 + \frac{(1 - \pi) \mathcal{N}(w \mid 0, \sigma_2^2)}{\pi \mathcal{N}(w \mid 0, \sigma_1^2)} \right)
         """
-        sigma, eps = softplus(self.rho), torch.randn_like(self.mu)
-        w = torch.addcmul(self.mu, sigma, eps)
+        mu, rho, eps = widened(self.mu), widened(self.rho), widened(torch.randn_like(self.mu))
+        sigma = softplus(rho)
+        w = torch.addcmul(mu, sigma, eps)
         # Far below zero, log sigma is rho itself, which stays finite where sigma underflows.
-        log_sigma = torch.where(self.rho < -20, self.rho, sigma.clamp(min=1e-12).log())
+        log_sigma = torch.where(rho < -20, rho, sigma.clamp(min=1e-12).log())
 
         def kl_from_gaussian(s: float) -> Tensor:
-            return (sigma.square() + self.mu.square()) / (2 * s**2) - log_sigma + (math.log(s) - 0.5)
+            return (sigma.square() + mu.square()) / (2 * s**2) - log_sigma + (math.log(s) - 0.5)
 
-        if self.has_exact_kl(closed_form):
-            assert isinstance(self.prior, GaussianPrior)
-            kl = kl_from_gaussian(self.prior.sigma)
-        elif closed_form == "slab":
-            assert isinstance(self.prior, ScaleMixturePrior)
-            slab, share = self.prior.components[0]
-            kl = kl_from_gaussian(slab) - math.log(share) - self.prior.spike_term(w.square())
+        prior, exact = self.prior, self.has_exact_kl(closed_form)
+        if exact and isinstance(prior, GaussianPrior):
+            kl = kl_from_gaussian(prior.sigma)
+        elif exact and isinstance(prior, CentredPrior):
+            centre, s = prior.moments(mu)
+            kl = ((sigma / s).square() + ((mu - centre) / s).square() - 1) / 2 - log_sigma + s.log()
+        elif closed_form == "slab" and isinstance(prior, ScaleMixturePrior):
+            slab, share = prior.components[0]
+            kl = kl_from_gaussian(slab) - math.log(share) - prior.spike_term(w.square())
+        elif (log_prior := prior.log_prob(w)).shape == w.shape:
+            kl = (-0.5 * eps.square() - LOG_SQRT_2PI) - log_sigma - log_prior
         else:
-            kl = (-0.5 * eps.square() - LOG_SQRT_2PI) - log_sigma - self.prior.log_prob(w)
-        return self._masked(w), self._masked(kl).sum()
+            raise ValueError(f"the prior's log_prob must have the shape {tuple(w.shape)}, got {tuple(log_prior.shape)}")
+        return self._masked(w).to(self.mu.dtype), self._masked(kl).sum()
 
     def has_exact_kl(self, closed_form: ClosedForm) -> bool:
         """Whether the closed form is used. None means wherever there is one, and True insists on it."""
-        exists = type(self.prior) is GaussianPrior
+        exists = type(self.prior) in (GaussianPrior, CentredPrior)
         if isinstance(closed_form, str):
             checks.one_of("closed_form", closed_form, ("slab",))
             if not exists and type(self.prior) is not ScaleMixturePrior:
@@ -95,7 +110,14 @@ class GaussianPosterior(nn.Module):
         return exists and closed_form is not False
 
     def extra_repr(self) -> str:
-        return f"shape={tuple(self.mu.shape)}, prior={self.prior}"
+        return f"shape={tuple(self.mu.shape)}" + ("" if "prior" in self._modules else f", prior={self.prior}")
+
+    def _replicate_for_data_parallel(self) -> nn.Module:
+        if self.pinned is not None:
+            raise RuntimeError(
+                "nn.DataParallel's threads would each draw their own weights; use DistributedDataParallel"
+            )
+        return super()._replicate_for_data_parallel()
 
     def _masked(self, values: Tensor) -> Tensor:
         return values if self.mask is None else values * self.mask
@@ -107,28 +129,36 @@ class GaussianPosterior(nn.Module):
 
 
 def posteriors(model: nn.Module) -> list[GaussianPosterior]:
-    """Every posterior in the model. One that several layers share appears once."""
+    """Every posterior in the model.
+
+    Returns:
+        A list in the order of ``model.modules()``. A posterior that several layers share appears once.
+    """
     return [module for module in model.modules() if isinstance(module, GaussianPosterior)]
 
 
-@contextmanager
-def pinned(weights: Mapping[GaussianPosterior, Tensor]) -> Iterator[None]:
-    """Inside the block, each of these posteriors gives the weights that it is mapped to instead of drawing."""
-    before = {posterior: posterior.pinned for posterior in weights}
-    try:
-        for posterior, w in weights.items():
-            posterior.pinned = w.view_as(w)  # a view, so that a Parameter is not registered a second time
-        yield
-    finally:
-        for posterior, previous in before.items():
-            posterior.pinned = previous
-
-
 def mean_weights(model: nn.Module) -> AbstractContextManager[None]:
-    """Inside ``with mean_weights(model):`` the model is the ordinary network at its posterior means."""
-    return pinned({posterior: posterior.mean for posterior in posteriors(model)})
+    """Inside ``with mean_weights(model):`` the model is the ordinary network at its posterior means.
+
+    Returns:
+        A context manager. Like :func:`one_draw`, it holds for the thread that enters it, and for no other.
+
+    Example:
+        >>> model, x = bbb.BayesMLP([3, 8, 2]), torch.randn(5, 3)
+        >>> with bbb.mean_weights(model):
+        ...     torch.equal(model(x), model(x))
+        True
+    """
+    return pinned({posterior: posterior.mean[...] for posterior in posteriors(model)})
 
 
 def one_draw(model: nn.Module) -> AbstractContextManager[None]:
-    """Inside ``with one_draw(model):`` every call of the model uses the same draw of the weights."""
+    """Inside ``with one_draw(model):`` every call of the model uses the same draw of the weights.
+
+    What ``torch.utils.checkpoint`` recomputes later sees that draw too. Compile round such a checkpoint, and not inside
+    it, where the draw is out of sight. Within another block, this one keeps the weights that it finds.
+
+    Returns:
+        A context manager, which holds for the thread that enters it, and for no other.
+    """
     return pinned({posterior: posterior() for posterior in posteriors(model)})

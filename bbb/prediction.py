@@ -1,14 +1,18 @@
 """Prediction: the average over an ensemble of networks, drawn from the posterior one at a time."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution
+from torch.distributions import Categorical, Distribution
+from torch.utils._pytree import tree_map
 
 from bbb import checks
-from bbb.likelihoods import Likelihood
+from bbb.inputs import Tree, as_input, call, check_finite, count_rows, logits_of, take, tensors
+from bbb.likelihoods import ONE_LOGIT, Likelihood
+from bbb.modes import mode
 from bbb.posterior import mean_weights, one_draw, posteriors
 
 BATCH_SIZE = 4096
@@ -18,59 +22,68 @@ BATCH_SIZE = 4096
 def predict(
     model: nn.Module,
     likelihood: Likelihood,
-    x: Tensor,
+    x: Tree,
     samples: int = 10,
     *,
     at_mean: bool = False,
     batch_size: int = BATCH_SIZE,
 ) -> Distribution:
-    r"""The predictive distribution, observation noise included, on the model's device.
+    r"""The predictive distribution, observation noise included.
 
     .. math:: P(y \mid x) \approx \frac{1}{S} \sum_{s=1}^{S} P(y \mid x, w_s), \qquad w_s \sim q
 
-    With ``at_mean`` it is that of the one network at the mean weights. An ordinary network is run once.
+    Args:
+        x: Inputs in any form that :func:`fit` takes.
+        samples: The number of draws, :math:`S`. An ordinary network is run once.
+        at_mean: Predict with the one network at the mean weights.
+        batch_size: The rows that go through the model at a time. All of them share each draw.
+
+    Returns:
+        A torch distribution on the model's device, in float32 at least: :class:`PredictedClasses`,
+        :class:`PredictedLabels` or :class:`PredictedValues`, as the likelihood has it.
+
+    Example:
+        >>> model, likelihood = bbb.BayesMLP([3, 8, 1]), bbb.GaussianLikelihood(0.1)
+        >>> predictive = bbb.predict(model, likelihood, torch.randn(5, 3), samples=100)
+        >>> low, high = predictive.icdf(0.05), predictive.icdf(0.95)  # a 90% interval for each row
+        >>> low.shape
+        torch.Size([5, 1])
     """
     checks.count("samples", samples)
-    if at_mean or not posteriors(model):
-        with mean_weights(model):
-            return likelihood.predictive(_outputs(model, x, 1, batch_size))
-    return likelihood.predictive(_outputs(model, x, samples, batch_size))
+    x, once = as_input(model, x), at_mean or not posteriors(model)
+    with mean_weights(model) if once else nullcontext():
+        predictive = likelihood.predictive(_outputs(model, x, 1 if once else samples, batch_size, likelihood.read))
+    if isinstance(predictive, Categorical) and not predictive.batch_shape and tensors(x)[0].ndim > 1:
+        raise ValueError(f"{ONE_LOGIT}, got outputs of shape {tuple(predictive.logits.shape)}")
+    return predictive
 
 
 @torch.no_grad()
-def sample_outputs(model: nn.Module, x: Tensor, samples: int = 10, *, batch_size: int = BATCH_SIZE) -> Tensor:
-    """The network's outputs under each of ``samples`` draws of the weights, stacked along a new first axis.
+def sample_outputs(model: nn.Module, x: Tree, samples: int = 10, *, batch_size: int = BATCH_SIZE) -> Tensor:
+    """The network's outputs, or their ``logits``, under each of ``samples`` draws of the weights.
 
     All inputs share each draw, even where layers sample locally in training, so a draw is one whole function.
+
+    Returns:
+        The outputs stacked along a new first axis; for a model that returns a dict or tuple, one of those.
+
+    Example:
+        >>> bbb.sample_outputs(bbb.BayesMLP([3, 8, 2]), torch.randn(5, 3), samples=20).shape
+        torch.Size([20, 5, 2])
     """
     checks.count("samples", samples)
-    return torch.stack(list(_outputs(model, x, samples, batch_size)))
+    return _joined(torch.stack, list(_outputs(model, as_input(model, x), samples, batch_size, logits_of)))
 
 
-def _outputs(model: nn.Module, x: Tensor, samples: int, batch_size: int) -> Iterator[Tensor]:
+def _outputs(model: nn.Module, x: Tree, samples: int, batch_size: int, read: Callable[[Any], Tree]) -> Iterator[Tree]:
     checks.count("batch_size", batch_size)
-    x = as_input(model, x)
-    checks.finite("x", x)
+    check_finite("x", x)
+    batches = [take(x, slice(first, first + batch_size)) for first in range(0, count_rows("x", x) or 1, batch_size)]
     for _ in range(samples):
         with mode(model, training=False), one_draw(model):
-            output = torch.cat([model(batch) for batch in x.split(batch_size)])
+            output = _joined(torch.cat, [read(call(model, batch)) for batch in batches])
         yield output
 
 
-def as_input(model: nn.Module, values: Tensor) -> Tensor:
-    """A tensor or array on the model's device, and in its precision if it holds real numbers."""
-    values = torch.as_tensor(values)
-    like = next(model.parameters(), values)
-    return values.to(like.device, like.dtype if values.is_floating_point() else None, non_blocking=like.is_cuda)
-
-
-@contextmanager
-def mode(model: nn.Module, *, training: bool) -> Iterator[None]:
-    """Put the model in training or evaluation mode, and each of its parts back as it was afterwards."""
-    before = {module: module.training for module in model.modules()}
-    model.train(training)
-    try:
-        yield
-    finally:
-        for module, was_training in before.items():
-            module.training = was_training
+def _joined(join: Callable[[Any], Tensor], outputs: list[Tree]) -> Tree:
+    return tree_map(lambda *parts: join(parts) if isinstance(parts[0], Tensor) else parts[0], *outputs)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from bbb import checks
+from bbb.precision import widened
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -31,7 +32,7 @@ class GaussianPrior:
 
     def log_prob(self, w: Tensor) -> Tensor:
         """The log density of each weight."""
-        return _log_weighted_normal(w.square(), 1.0, self.sigma)
+        return _log_weighted_normal(widened(w).square(), 1.0, self.sigma)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class ScaleMixturePrior:
 
     def log_prob(self, w: Tensor) -> Tensor:
         """The log density of each weight. The sum is taken in log space, so the tails cannot underflow."""
-        (wide, share), squared = self.components[0], w.square()
+        (wide, share), squared = self.components[0], widened(w).square()
         return _log_weighted_normal(squared, share, wide) + self.spike_term(squared)
 
     def spike_term(self, squared: Tensor) -> Tensor:
@@ -69,6 +70,41 @@ class ScaleMixturePrior:
         log_ratio = squared * (0.5 / wide**2 - 0.5 / narrow**2) + math.log(share / wide_share * wide / narrow)
         # Below -60 it adds nothing; the floor keeps exp off its slow path through denormals.
         return softplus(log_ratio.clamp(min=-60), threshold=40)
+
+
+class CentredPrior(nn.Module):
+    r""":math:`P(w_i) = \mathcal{N}(w_i \mid m_i, \sigma_i^2)`, for one tensor of weights. :func:`centre_prior` makes them.
+
+    It moves, and is saved, with the posterior that holds it.
+
+    Args:
+        mean: In the shape of the weights, or one number for all.
+        sigma: Likewise.
+    """
+
+    mean: Tensor
+    sigma: Tensor
+
+    def __init__(self, mean: Tensor | float, sigma: Tensor | float) -> None:
+        super().__init__()
+        mean = torch.as_tensor(mean) * 1.0
+        self.register_buffer("mean", mean.detach().clone())
+        self.register_buffer("sigma", torch.as_tensor(sigma, dtype=mean.dtype, device=mean.device).detach().clone())
+        checks.finite("mean", self.mean)
+        for extreme in () if self.sigma.is_meta or not self.sigma.numel() else self.sigma.aminmax():
+            checks.positive("sigma", extreme.item())
+
+    def moments(self, like: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the standard deviation, for weights of this shape."""
+        for part in self.mean, self.sigma:
+            if part.ndim and part.shape != like.shape:
+                raise ValueError(f"the prior has shape {tuple(part.shape)}, but its weights have {tuple(like.shape)}")
+        return widened(self.mean), widened(self.sigma)
+
+    def log_prob(self, w: Tensor) -> Tensor:
+        """The log density of each weight."""
+        mean, sigma = self.moments(w)
+        return -0.5 * ((w - mean) / sigma).square() - sigma.log() - LOG_SQRT_2PI
 
 
 def _log_weighted_normal(squared: Tensor, weight: float, sigma: float) -> Tensor:

@@ -5,17 +5,24 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from bbb import checks
 from bbb.posterior import GaussianPosterior, posteriors
+from bbb.precision import widened
 
 Model = TypeVar("Model", bound=nn.Module)
 
 
 @torch.no_grad()
 def signal_to_noise(model: nn.Module) -> Tensor:
-    r""":math:`|\mu| / \sigma` of every weight and bias, flat, in the order of :func:`posteriors`. Zero if pruned."""
-    return torch.cat([torch.where(q.mean == 0, 0, q.mean.abs() / q.sigma).flatten() for q in _bayesian_parts(model)])
+    r""":math:`|\mu| / \sigma` of every weight and bias.
+
+    Returns:
+        One vector, in the order of :func:`posteriors` and in float32 at least. It is zero where a weight is pruned.
+    """
+    parts = ((widened(q.mean), softplus(widened(q.rho))) for q in _bayesian_parts(model))
+    return torch.cat([torch.where(mean == 0, 0, mean.abs() / sigma).flatten() for mean, sigma in parts])
 
 
 @torch.no_grad()
@@ -24,6 +31,14 @@ def prune(model: Model, fraction: float, scores: Tensor | None = None) -> Model:
 
     All layers are ranked together, by :func:`signal_to_noise` unless ``scores`` gives other numbers in the same order.
     Pruned weights stay at zero through further training and further pruning, and carry no complexity cost.
+
+    Returns:
+        The pruned copy. The model itself is left as it was.
+
+    Example:
+        >>> pruned = bbb.prune(bbb.BayesLinear(9, 10), 0.95)
+        >>> int(bbb.signal_to_noise(pruned).count_nonzero())  # of 100
+        5
     """
     checks.fraction("fraction", fraction)
     sizes = [q.mu.numel() for q in _bayesian_parts(model)]

@@ -1,13 +1,17 @@
 """One step of training, written the textbook way."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from bbb.inputs import Tree
 from bbb.likelihoods import Likelihood
 from bbb.objectives import negative_elbo
 from bbb.posterior import ClosedForm
+from bbb.precision import without_autocast
 
 
 @dataclass
@@ -20,10 +24,20 @@ class PlainStep:
     samples: int = 1
     closed_form: ClosedForm = None
 
+    @property
+    def fused(self) -> bool:
+        """Whether this epoch takes the fused step."""
+        return False
+
+    def epoch(self, batches: Iterable[tuple[Tree, Tree]], kl_weights: Sequence[float]) -> Tensor:
+        """A step for each batch, and their likelihood costs. The parameters keep the last step's gradients."""
+        self.begin_epoch()
+        return torch.stack([self(x, y, share) for (x, y), share in zip(batches, kl_weights, strict=True)])
+
     def begin_epoch(self) -> None:
         """Nothing to prepare here. A fused step takes its seed and makes its first draw."""
 
-    def __call__(self, x: Tensor, y: Tensor, kl_weight: float) -> Tensor:
+    def __call__(self, x: Tree, y: Tree, kl_weight: float) -> Tensor:
         """Update the parameters, and return the batch's likelihood cost from before the update."""
         costs = []
 
@@ -32,7 +46,8 @@ class PlainStep:
             loss = negative_elbo(
                 self.model, self.likelihood, x, y, kl_weight, self.samples, closed_form=self.closed_form
             )
-            loss.total.backward()
+            with without_autocast(loss.total.device):
+                loss.total.backward()
             costs.append(loss.nll.detach())
             return loss.total
 

@@ -1,27 +1,33 @@
 """One training loop for Bayesian and ordinary networks alike."""
 
-import copy
-import hashlib
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+from torch.utils.data import DistributedSampler
 from tqdm import tqdm
 
-from bbb import checks, fast
-from bbb.batches import Batches, Data, checked_pair
-from bbb.checkpoints import Checkpoint, step_settings
+from bbb import checks, diagnostics, fast
+from bbb.batches import Batches, Data
+from bbb.best_epoch import BestEpoch
 from bbb.history import History
+from bbb.inputs import unwrapped
 from bbb.likelihoods import Likelihood
+from bbb.modes import frozen_parts, mode
 from bbb.objectives import KLShares, kl_divergence, kl_weights
 from bbb.posterior import ClosedForm
-from bbb.prediction import mode, predict
+from bbb.precision import widened
+from bbb.replicas import Replicas
+from bbb.resuming import Resumable
+from bbb.seeding import seeded
 from bbb.steps import PlainStep
+from bbb.validation import Validation, pooled
 
 
 class DivergenceError(FloatingPointError):
@@ -53,10 +59,16 @@ def fit(
     fused: bool | None = None,
     progress: bool = True,
 ) -> History:
-    """Train the model in place by minimising :func:`negative_elbo`, and return what each epoch measured.
+    """Train the model in place by minimising :func:`negative_elbo`.
+
+    The model trains in training mode, but a part with no trained parameter stays in the mode that it was given. Under
+    ``DistributedDataParallel``, call it in every process with that process's share of the data: the prior counts once.
+    A :class:`FitWarning` says when the run's uncertainty should not be trusted.
 
     Args:
-        data: ``(x, y)`` as tensors or arrays, which are shuffled into batches of ``batch_size``; or a DataLoader.
+        data: ``(x, y)``, which are shuffled into batches of ``batch_size``; or a DataLoader of such pairs, or of dicts
+            with ``"labels"``. Each may be a tensor, an array or a data frame, or a dict or tuple of those. A dict or
+            tuple ``x`` is spread over the arguments of ``forward`` if it fits them, and is otherwise passed whole.
         lr: The learning rate of the default optimiser, Adam. It is 1e-3 unless given.
         optimizer: Any torch optimiser, built on the model's parameters (and the likelihood's, if it has any). The loss
             is a sum over the batch, not a mean, which matters to plain SGD.
@@ -65,7 +77,7 @@ def fit(
         kl_shares: How an epoch's batches share the complexity cost: see :func:`kl_weights`.
         kl_scale: A factor on the complexity cost. With any value but 1, the loss is no longer the ELBO.
         closed_form: As in :func:`negative_elbo`.
-        validation: Held-out data, scored after each epoch.
+        validation: Held-out data, scored after each epoch; a DataLoader, batch by batch.
         validation_samples: The draws that score it; None scores the mean weights.
         monitor: The measurement whose lowest value marks the best epoch.
         patience: Stop after this many epochs without a new best, and leave the model as it was at its best epoch.
@@ -74,11 +86,23 @@ def fit(
             that generator, so ``torch.manual_seed`` fixes the run too.
         device: Move the model there first. By default it trains where it is.
         checkpoint: A file, written after each epoch. If it exists the run carries on from it, up to ``epochs`` in all,
-            and ends as if it had never stopped (but not with a DataLoader's ``persistent_workers``). One that was made
-            with other settings is refused.
+            and ends as if it had never stopped (but not with a DataLoader's ``persistent_workers``). It is refused if
+            another run is using it, or if it was made with other data, layers, priors or settings. Of a data set that
+            is not made of tensors it knows about a thousand examples, and of a stream only the length.
         fused: Take the fused step: where it applies (None), never (False), or else raise the reason (True).
-            On a GPU, and under local sampling, only True takes it.
+            On a GPU, and under local sampling, only True takes it. An epoch to which it no longer applies is plain.
         progress: Show a progress bar.
+
+    Returns:
+        A :class:`History` of what each epoch measured.
+
+    Example:
+        >>> x = torch.randn(500, 2)
+        >>> model, likelihood = bbb.BayesMLP([2, 16, 1]), bbb.BernoulliLikelihood()
+        >>> data, held_out = (x[:400], x[:400, 0] > 0), (x[400:], x[400:, 0] > 0)
+        >>> history = bbb.fit(model, likelihood, data, 20, lr=0.02, validation=held_out, progress=False)
+        >>> history["val_error"][-1] < 0.1
+        True
     """
     checks.count("epochs", epochs)
     checks.count("samples", samples)
@@ -97,71 +121,57 @@ def fit(
     device = next(model.to(device).parameters()).device
     likelihood.to(device)
     optimizer = _optimizer(model, likelihood, optimizer, lr)
-    batches = Batches(model, likelihood, data, batch_size)
-    held_out = None if validation is None else checked_pair(model, likelihood, validation, "validation")
-    shares = [kl_scale * share for share in kl_weights(len(batches), kl_shares)]
-    plain = PlainStep(model, likelihood, optimizer, samples, closed_form)
-    step = fast.fuse(plain, fused)
+    batches, replicas = Batches(model, likelihood, data, batch_size), Replicas(model)
+    alone = unwrapped(model) if replicas.wrappers else model  # the wrapper would wait for the other replicas
+    validate = None if validation is None else Validation(alone, likelihood, validation, validation_samples)
+    shards = replicas.shards(batches)
+    shares = [kl_scale * share / shards for share in kl_weights(len(batches), kl_shares)]
+    step = fast.fuse(PlainStep(model, likelihood, optimizer, samples, closed_form), fused)
+    best = BestEpoch({"model": model, "likelihood": likelihood}, monitor, patience, required=validate is not None)
+    history = History(
+        seed=replicas.gather(int(torch.randint(2**62, ())))[0] if seed is None else seed, fused=step.fused
+    )
+    warn = diagnostics.warner()
 
-    history = History(seed=int(torch.randint(2**62, ())) if seed is None else seed, fused=step is not plain)
-    saved = None
-    if checkpoint is not None:
-        parts = {"model": model, "likelihood": likelihood, "optimizer": optimizer, "scheduler": scheduler}
-        parts = {name: part for name, part in parts.items() if part is not None}
-        settings = step_settings(step) | {"seed": seed, "batch_size": batch_size, "batches": len(batches)}
-        settings |= {"kl_shares": kl_shares, "kl_scale": kl_scale, "scheduler": type(scheduler).__name__}
-        settings |= {"monitor": monitor, "validation_samples": validation_samples, "fused": history.fused}
-        saved = Checkpoint(Path(checkpoint), settings, parts, batches.generator)
-        history = saved.load(epochs) if saved.path.exists() else history
-
-    def out_of_patience() -> bool:
-        return bool(patience and history.best_epoch and len(history) - history.best_epoch >= patience)
-
-    with tqdm(total=epochs, initial=len(history), unit="epoch", **({} if progress else {"disable": True})) as bar:
-        while len(history) < epochs and not out_of_patience():
-            epoch = len(history) + 1
+    with ExitStack() as stack:
+        run = None
+        if checkpoint is not None:
+            settings: dict[str, Any] = {"seed": seed, "kl_shares": kl_shares, "kl_scale": kl_scale, "monitor": monitor}
+            settings |= {"validation_samples": validation_samples, "fused": step.fused}
+            run = Resumable(Path(checkpoint), step, scheduler, batches, validate, replicas, settings)
+            history = stack.enter_context(run.resumed(history, epochs))
+        stack.enter_context(replicas.sharing(model, likelihood))
+        shown = {} if progress else {"disable": True}
+        bar = stack.enter_context(tqdm(total=epochs, initial=len(history), unit="epoch", **shown))
+        first = len(history) + 1
+        while (epoch := len(history) + 1) <= epochs and not best.out_of_patience(history):
+            warn(diagnostics.half_precision(optimizer))
             with seeded(history.seed, epoch, device=device):
-                measured = _train_epoch(step, batches, shares, epoch)
+                measured = replicas.mean(_train_epoch(step, batches, shares, epoch))
+                measured["nll"] *= shards
                 measured["loss"] = measured["nll"] + kl_scale * measured["kl"]
-                if held_out is not None:
-                    measured |= _validate(model, likelihood, *held_out, validation_samples)
+                history.fused &= step.fused
+                if validate is not None:
+                    measured |= pooled([batch for each in replicas.gather(validate()) for batch in each])
                 if on_epoch is not None:
-                    measured |= {name: float(value) for name, value in (on_epoch(epoch) or {}).items()}
+                    measured |= replicas.mean({name: float(value) for name, value in (on_epoch(epoch) or {}).items()})
+                if epoch == first:
+                    warn(diagnostics.outputs_are_probabilities(model, likelihood, batches))
             history.epochs.append(measured)
-            if held_out is not None or patience or monitor in measured:
-                checks.one_of("monitor", monitor, measured)
-                best = math.inf if history.best_epoch is None else history.epochs[history.best_epoch - 1][monitor]
-                if measured[monitor] < best:  # never true of NaN
-                    history.best_epoch = epoch
-                    history.best_state = copy.deepcopy(
-                        {"model": model.state_dict(), "likelihood": likelihood.state_dict()}
-                    )
+            best.note(history)
             if isinstance(scheduler, ReduceLROnPlateau):
                 scheduler.step(measured.get(monitor, measured["loss"]))
             elif scheduler is not None:
                 scheduler.step()
-            if saved is not None:
-                saved.save(history)
+            if run is not None:
+                run.save(history)
             bar.set_postfix({name: measured[name] for name in ("loss", monitor) if name in measured}, refresh=False)
             bar.update()
 
-    if patience and history.best_state:
-        model.load_state_dict(history.best_state["model"])
-        likelihood.load_state_dict(history.best_state["likelihood"])
+    best.restore(history)
+    with seeded(history.seed, device=device):
+        warn(diagnostics.noise_too_small(model, likelihood, batches))
     return history
-
-
-@contextmanager
-def seeded(*seeds: int | str, device: torch.device | str = "cpu") -> Iterator[None]:
-    """Inside the block, torch's random numbers on the CPU and on ``device`` follow from ``seeds`` alone."""
-    seed = int.from_bytes(hashlib.sha256(" ".join(map(str, seeds)).encode()).digest()[:7])
-    device = torch.device(device)
-    accelerator = None if device.type in ("cpu", "meta") else torch.get_device_module(device)
-    with torch.random.fork_rng([device] if accelerator else [], device_type=device.type if accelerator else "cpu"):
-        torch.default_generator.manual_seed(seed)
-        if accelerator:
-            accelerator.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
-        yield
 
 
 def _optimizer(model: nn.Module, likelihood: Likelihood, given: Optimizer | None, lr: float | None) -> Optimizer:
@@ -182,12 +192,14 @@ def _optimizer(model: nn.Module, likelihood: Likelihood, given: Optimizer | None
 
 
 def _train_epoch(step: PlainStep, batches: Batches, shares: list[float], epoch: int) -> dict[str, float]:
-    with mode(step.model, training=True):
-        step.begin_epoch()
-        costs = torch.stack([step(x, y, share) for (x, y), share in zip(batches, shares, strict=True)])
+    if isinstance(batches.sampler, DistributedSampler):
+        batches.sampler.set_epoch(epoch - 1)  # or every epoch would have one order
+    with mode(step.model, training=True, unchanged=frozen_parts(step.model, step.optimizer)):
+        costs = step.epoch(batches, shares)
     with torch.no_grad():
         kl = kl_divergence(step.model, closed_form=step.closed_form).item()  # the epoch's first wait for the device
-        last_update = kl + sum(p.sum().item() for p in (*step.model.parameters(), *step.likelihood.parameters()))
+        parameters = *step.model.parameters(), *step.likelihood.parameters()
+        last_update = kl + sum(widened(parameter).sum().item() for parameter in parameters)
     nlls = costs.tolist()
     for number, cost in enumerate([*nlls[:-1], nlls[-1] + last_update], start=1):
         if not math.isfinite(cost):
@@ -195,8 +207,3 @@ def _train_epoch(step: PlainStep, batches: Batches, shares: list[float], epoch: 
                 f"the loss became {cost} at step {number} of epoch {epoch}; try a lower learning rate"
             )
     return {"nll": sum(nlls), "kl": kl}
-
-
-def _validate(model: nn.Module, likelihood: Likelihood, x: Tensor, y: Tensor, samples: int | None) -> dict[str, float]:
-    predictive = predict(model, likelihood, x, samples or 1, at_mean=samples is None)
-    return {f"val_{name}": value for name, value in likelihood.scores(predictive, y).items()}

@@ -73,13 +73,18 @@ class CompiledPass:
     def begin(self) -> None:
         for slot, noise in zip(self.slots, self.noise, strict=True):
             assert isinstance(slot.source, GaussianPosterior)
+            for parameter in slot.source.parameters():
+                Trained.by(self.optimizer, parameter)  # makes Adam's state
             slot.w.copy_(slot.source.mu + slot.source.sigma * noise.normal_())
 
     @torch.no_grad()
-    def __call__(self, kl_weight: float) -> None:
+    def __call__(self, kl_weight: float, gradients: dict[Tensor, Tensor]) -> None:
         for slot, noise in zip(self.slots, self.noise, strict=True):
             q = slot.source
             assert isinstance(q, GaussianPosterior)
+            if slot.direct is not None:
+                raise RuntimeError("the model reads mu or rho directly, which on a GPU needs fused=False")
+            gradients.clear()
             trained = Trained.by(self.optimizer, q.mu), Trained.by(self.optimizer, q.rho)
             mu, rho = (tuple(part.view(-1).detach() for part in p[:3] if part is not None) for p in trained)
             eps, w, grad = (rows.view(len(rows), -1).detach() for rows in (noise, slot.w, slot.grad))

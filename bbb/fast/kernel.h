@@ -4,7 +4,7 @@
 
 /* One trained tensor. Adam's moments m and v are NULL under plain SGD. */
 typedef struct {
-    float *value, *m, *v, *step;
+    float *value, *m, *v, *grad, *step; /* grad is NULL, or room for the gradient */
     double lr, beta1, beta2, epsilon, weight_decay;
 } Parameter;
 
@@ -16,7 +16,7 @@ typedef struct {
     float *kl_rho;                          /* [size]: see draw() */
     float precision1, precision2, log_odds; /* the prior: 1/sigma1^2, 1/sigma2^2, log(spike / slab) at w = 0 */
     int32_t exact_slab;                     /* the KL from N(0, sigma1^2) is in closed form: only the spike's term is drawn */
-    float *direct;                          /* [2][size] or NULL: d nll/d mu and d nll/d rho, under local sampling */
+    float *direct;                          /* [2][size] or NULL: d nll/d mu and d nll/d rho, not by way of w */
     float *variance;                        /* [2][size] or NULL: sigma^2 and its slope in rho; direct is then by sigma^2 */
 } Weights;
 

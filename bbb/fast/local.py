@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from bbb.fast import kernel
-from bbb.fast.network import check_sizes, checked_input
+from bbb.fast.network import checked_input
 from bbb.fast.slots import Slot
 
 TINY = torch.finfo(torch.float32).tiny
@@ -27,7 +27,6 @@ class LocalNetwork:
     def __init__(self, library: CDLL, layers: list[tuple[Slot, Slot | None]]) -> None:
         self.library, self.layers = library, layers
         self.shapes = [tuple(weight.w.shape[1:]) for weight, _ in layers]
-        check_sizes(self.shapes)
         self.kept: list[tuple[Tensor, Tensor, Tensor]] = []  # of each layer: a, a^2, and dz/d(s^2)
 
     def begin(self) -> None:
@@ -36,7 +35,7 @@ class LocalNetwork:
     @torch.no_grad()
     def forward(self, x: Tensor, sample: int = 0) -> Tensor:
         inputs = self.shapes[0][1]
-        z = checked_input(x, inputs).view(-1, inputs).T.contiguous()
+        z = checked_input(self.shapes, x).view(-1, inputs).T.contiguous()
         self.kept = []
         for weight, bias in self.layers:
             a = z.relu_() if self.kept else z
@@ -68,7 +67,8 @@ class LocalNetwork:
 
     def _product(self, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
         (m, k), n = a.shape, b.shape[1]
+        assert len(b) == k
         out = a.new_empty(m, n) if out is None else out
         operands = (kernel.Matrix(kernel.address(each), *each.stride()) for each in (a, b))
-        self.library.bbb_matmul(*map(c_int64, (m, n, k)), *operands, kernel.address(out), self.threads)
+        self.library.bbb_matmul(*map(c_int64, (m, n, k)), *operands, kernel.address(out, m * n), self.threads)
         return out

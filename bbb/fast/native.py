@@ -3,6 +3,7 @@
 from ctypes import CDLL, byref, c_float
 
 import torch
+from torch import Tensor
 from torch.optim import Optimizer
 
 from bbb.fast import kernel
@@ -21,26 +22,50 @@ class NativePass:
         }
 
     def begin(self) -> None:
-        """Read the optimiser's settings, take a seed from torch's generator, and make the first draw."""
-        weights = (kernel.Weights * len(self.slots))(*map(self._weights, self.slots))
-        samples, seed = len(self.slots[0].w), int(torch.randint(2**63 - 1, ()))
-        self.update = kernel.Update(weights, len(weights), samples, torch.get_num_threads(), 0, seed)
+        """Take a seed from torch's generator, and make the first draw."""
+        samples, seed = len(self.slots[0].w), int(torch.randint(2**63 - 1, (), device="cpu"))
+        self.update = kernel.Update(None, len(self.slots), samples, torch.get_num_threads(), 0, seed)
+        self._describe({})
+        self.draw()
+
+    def draw(self) -> None:
         self.library.bbb_draw(byref(self.update))
 
-    def __call__(self, kl_weight: float) -> None:
-        """Update the parameters from the slots' gradients, and draw again."""
+    def __call__(self, kl_weight: float, gradients: dict[Tensor, Tensor]) -> None:
+        """Update the parameters from the slots' gradients, and draw again. ``gradients`` is room for the whole ones."""
+        if gradients or self.described != self._changeable():
+            self._describe(gradients)
         self.library.bbb_update(byref(self.update), c_float(kl_weight))
+        if gradients:
+            self._describe({})
 
-    def _weights(self, slot: Slot) -> kernel.Weights:
-        source, buffers = slot.source, map(address, (slot.w, slot.grad))
+    def _changeable(self) -> list[object]:
+        groups = (
+            [g["lr"], g["weight_decay"], g.get("eps", 0), *g.get("betas", ())] for g in self.optimizer.param_groups
+        )
+        return [*([*map(float, numbers)] for numbers in groups), *(slot.direct is None for slot in self.slots)]
+
+    def _describe(self, gradients: dict[Tensor, Tensor]) -> None:
+        """Tell the kernel where everything lies, and the optimiser's settings."""
+        self.described = self._changeable()
+        self.weights = (kernel.Weights * len(self.slots))(*(self._weights(slot, gradients) for slot in self.slots))
+        self.update.weights = self.weights
+
+    def _weights(self, slot: Slot, gradients: dict[Tensor, Tensor]) -> kernel.Weights:
+        source, size = slot.source, slot.w[0].numel()
+        all_draws = size * self.update.samples
+
+        def parameter(value: Tensor) -> kernel.Parameter:
+            p = Trained.by(self.optimizer, value)
+            arrays = (address(each, size) for each in (p.value, p.m, p.v, gradients.get(value)))
+            return kernel.Parameter(*arrays, address(p.step, 1), *p[4:])
+
+        buffers = address(slot.w, all_draws), address(slot.grad, all_draws)
         if not isinstance(source, GaussianPosterior):
-            return kernel.Weights(source.numel(), self._parameter(source), kernel.Parameter(), *buffers)
-        mu, rho = self._parameter(source.mu), self._parameter(source.rho)
+            return kernel.Weights(size, parameter(source), kernel.Parameter(), *buffers)
+        derivatives = map(address, self.derivatives[source], (all_draws, size))
         prior = *Mixture.of(source.prior), has_exact_slab(source, self.closed_form)
-        derivatives = map(address, self.derivatives[source])
-        local = map(address, (slot.direct, slot.variance))
-        return kernel.Weights(source.mu.numel(), mu, rho, *buffers, *derivatives, *prior, *local)
-
-    def _parameter(self, value: torch.Tensor) -> kernel.Parameter:
-        trained = Trained.by(self.optimizer, value)
-        return kernel.Parameter(*map(address, trained[:4]), *trained[4:])
+        direct = address(slot.direct, 2 * size), address(slot.variance, 2 * size)
+        return kernel.Weights(
+            size, parameter(source.mu), parameter(source.rho), *buffers, *derivatives, *prior, *direct
+        )

@@ -2,13 +2,15 @@
 
 from ctypes import CDLL, byref, c_int64
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from bbb.fast import build, kernel
-from bbb.fast.kernel import address
+from bbb.fast.kernel import address, empty, is_plain
+from bbb.fast.safety import is_unwatched
+from bbb.fast.slots import parameters_of
 from bbb.layers import BayesLinear, BayesMLP
 from bbb.posterior import GaussianPosterior
 
@@ -22,99 +24,117 @@ class Stage(NamedTuple):
 
 def stages(model: nn.Module) -> list[Stage] | None:
     """The layers of a Sequential of the form ``[Dropout] Linear (ReLU [Dropout] Linear)*``; None for any other model."""
-    hooked = any(m._forward_hooks or m._forward_pre_hooks or m._backward_hooks for m in model.modules())
-    if type(model) not in (nn.Sequential, BayesMLP) or hooked or not all(map(is_native, model.parameters())):
+    if type(model) not in (nn.Sequential, BayesMLP) or not all(map(is_plain, model.parameters())):
         return None
     assert isinstance(model, nn.Sequential)
     found, rest = [], list(model)
     while rest:
-        dropout = rest.pop(0) if type(rest[0]) is nn.Dropout and rest[0].p < 1 else None
-        if not rest or type(rest[0]) not in (nn.Linear, BayesLinear):
+        dropout = rest.pop(0) if type(rest[0]) is nn.Dropout and 0 <= rest[0].p <= 0.999 else None
+        if not rest or not _is_linear(rest[0]):
             return None
         found.append(Stage(dropout, rest.pop(0)))  # type: ignore[arg-type]
         if rest and (type(rest.pop(0)) is not nn.ReLU or not rest):
             return None
-    parts = [part for _, linear in found for part in (linear.weight, linear.bias) if part is not None]
-    return found if parts and len(set(parts)) == len(parts) else None  # shared weights would need summed gradients
+    own = [parameter for source in weights_of(found) for parameter in parameters_of(source)]
+    if not own or sorted(map(id, own)) != sorted(map(id, model.parameters())):  # no weight is shared, and none unused
+        return None
+    shapes = [parameters_of(linear.weight)[0].shape for _, linear in found]
+    chained = all(below[0] == above[1] for below, above in pairwise(shapes))
+    return found if chained and is_unwatched(model) else None
 
 
-def is_native(tensor: Tensor) -> bool:
-    return tensor.device.type == "cpu" and tensor.dtype == torch.float32 and tensor.is_contiguous()
+def weights_of(layers: list[Stage]) -> list[GaussianPosterior | Tensor]:
+    return [part for _, linear in layers for part in (linear.weight, linear.bias) if part is not None]
 
 
-def check_sizes(shapes: list[tuple[int, ...]]) -> None:
-    if any(below[0] != above[1] for below, above in pairwise(shapes)):
-        raise ValueError(f"each layer's outputs must be the next one's inputs, got weights of shapes {shapes}")
+def _is_linear(layer: Any) -> bool:
+    if (kind := {nn.Linear: nn.Parameter, BayesLinear: GaussianPosterior}.get(type(layer))) is None:
+        return False
+    if type(layer.weight) is not kind or not (layer.bias is None or type(layer.bias) is kind):
+        return False
+    weight, *bias = (parameters_of(part)[0].shape for part in weights_of([Stage(None, layer)]))
+    return len(weight) == 2 and min(weight) > 0 and all(shape == weight[:1] for shape in bias)
 
 
-def checked_input(x: Tensor, inputs: int) -> Tensor:
-    x = x.contiguous()
-    if x.shape[-1:] != (inputs,) or not is_native(x):
-        raise ValueError(f"x must be float32 with {inputs} features, got {x.dtype} of shape {tuple(x.shape)}")
-    return x
+def takes(shapes: list[tuple[int, ...]], x: object) -> bool:
+    """Whether layers with weights of these shapes can be given ``x`` in C."""
+    if type(x) is not Tensor or x.layout != torch.strided or x.is_nested or x.requires_grad:
+        return False
+    return x.is_cpu and x.dtype == torch.float32 and x.shape[-1:] == shapes[0][1:] and x.numel() > 0
+
+
+def checked_input(shapes: list[tuple[int, ...]], x: Tensor) -> Tensor:
+    if not takes(shapes, x):
+        raise ValueError(f"x must be float32 with {shapes[0][1]} features, got {x.dtype} of shape {tuple(x.shape)}")
+    return x.resolve_neg().contiguous()
 
 
 class NativeNetwork:
-    """The forward and backward pass over given weights, which have a first axis of draws."""
+    """The forward and backward pass of :func:`stages`, over given weights, which have a first axis of draws."""
 
     def __init__(
         self, library: CDLL, layers: list[Stage], weights: list[Pair], grads: list[Pair] | None = None
     ) -> None:
         self.library, self.stages, self.weights, self.grads = library, layers, weights, grads
-        self.shapes = [tuple(weight.shape[-2:]) for weight, _ in weights]
-        check_sizes(self.shapes)
+        self.shapes, self.samples = [tuple(weight.shape[1:]) for weight, _ in weights], len(weights[0][0])
         self.layers = (kernel.Layer * len(layers))()
-        for layer, shape, pair in zip(self.layers, self.shapes, weights, strict=True):
-            layer.outputs, layer.inputs = shape
-            layer.weight, layer.bias = map(address, pair)
-        for layer, pair in zip(self.layers, grads or [], strict=False):
-            layer.weight_grad, layer.bias_grad = map(address, pair)
-        self.capacity = 0
+        for number, (layer, (outputs, inputs)) in enumerate(zip(self.layers, self.shapes, strict=True)):
+            sizes = self.samples * outputs * inputs, self.samples * outputs
+            layer.outputs, layer.inputs = outputs, inputs
+            layer.weight, layer.bias = map(address, weights[number], sizes)
+            if grads:
+                layer.weight_grad, layer.bias_grad = map(address, grads[number], sizes)
+        self.capacity = self.batch = 0
 
     def begin(self) -> None:
         """Read the dropout layers' modes, and take a seed for their masks from torch's generator."""
         for layer, (dropout, _) in zip(self.layers, self.stages, strict=True):
             layer.dropout = dropout.p if dropout is not None and dropout.training else 0
-        seed = int(torch.randint(2**63 - 1, ())) if any(layer.dropout for layer in self.layers) else 0
+        seed = int(torch.randint(2**63 - 1, (), device="cpu")) if any(layer.dropout for layer in self.layers) else 0
         self.network = kernel.Network(self.layers, len(self.layers), torch.get_num_threads(), 0, seed)
 
     def reserve(self, batch: int) -> None:
         """Make room for the activations of this many examples."""
         if batch > self.capacity:
-            self.buffers = [
-                (torch.empty(inputs, batch), torch.empty(outputs, batch)) for outputs, inputs in self.shapes
-            ]
+            self.buffers = [(empty(inputs, batch), empty(outputs, batch)) for outputs, inputs in self.shapes]
             for layer, buffers in zip(self.layers, self.buffers, strict=True):
                 layer.input, layer.delta = map(address, buffers)
             self.capacity = batch
 
     def forward(self, x: Tensor, sample: int = 0) -> Tensor:
-        inputs, outputs = self.shapes[0][1], self.shapes[-1][0]
-        x = checked_input(x, inputs)
-        batch, output = x.numel() // inputs, torch.empty(*x.shape[:-1], outputs)
-        self.reserve(batch)
-        self.library.bbb_forward(byref(self.network), c_int64(sample), c_int64(batch), address(x), address(output))
+        x = checked_input(self.shapes, x)
+        self.batch, output = x.numel() // x.shape[-1], empty(*x.shape[:-1], self.shapes[-1][0])
+        self.reserve(self.batch)
+        self.library.bbb_forward(*self._arguments(sample), address(x, x.numel()), address(output))
         return output
 
     def backward(self, output_grad: Tensor, sample: int = 0) -> None:
-        output_grad = output_grad.contiguous()
-        batch = output_grad.numel() // self.shapes[-1][0]
-        self.library.bbb_backward(byref(self.network), c_int64(sample), c_int64(batch), address(output_grad))
+        output_grad = output_grad.resolve_neg().contiguous()
+        self.library.bbb_backward(*self._arguments(sample), address(output_grad, self.batch * self.shapes[-1][0]))
+
+    def _arguments(self, sample: int) -> tuple[object, c_int64, c_int64]:
+        return byref(self.network), c_int64(range(self.samples)[sample]), c_int64(self.batch)
 
 
 class _Inference(nn.Module):
-    def __init__(self, model: nn.Module, library: CDLL, layers: list[Stage]) -> None:
+    def __init__(self, model: nn.Module, library: CDLL) -> None:
         super().__init__()
-        self.model, self.library, self.stages = model, library, layers
+        self.model, self.library = model, library
 
     def forward(self, x: Tensor) -> Tensor:
         def current(part: GaussianPosterior | Tensor | None) -> Tensor | None:
-            return part().contiguous() if isinstance(part, GaussianPosterior) else part
+            return (
+                None if part is None else (part() if isinstance(part, GaussianPosterior) else part).contiguous()[None]
+            )
 
-        weights = [(current(linear.weight), current(linear.bias)) for _, linear in self.stages]
-        network = NativeNetwork(self.library, self.stages, weights)  # type: ignore[arg-type]
+        layers = stages(self.model)
+        if not layers or not takes([parameters_of(layers[0].linear.weight)[0].shape], x):
+            return self.model(x)
+        weights = [(current(linear.weight), current(linear.bias)) for _, linear in layers]
+        network = NativeNetwork(self.library, layers, weights)  # type: ignore[arg-type]
         network.begin()
-        return torch.cat([network.forward(batch) for batch in x.split(128)])  # batches that stay in the cache
+        batches = x.split(128) if x.ndim > 1 else [x]  # of a size that stays in the cache
+        return torch.cat([network.forward(batch) for batch in batches])
 
 
 def for_inference(model: nn.Module) -> nn.Module:
@@ -122,6 +142,5 @@ def for_inference(model: nn.Module) -> nn.Module:
 
     Any other model, or any model where the kernel cannot be built, comes back as it is.
     """
-    layers = stages(model)
-    library = layers and build.load()
-    return _Inference(model, library, layers) if library and layers else model
+    library = stages(model) and build.load()
+    return _Inference(model, library) if library else model

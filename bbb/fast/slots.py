@@ -33,10 +33,11 @@ class Trained(NamedTuple):
             return Trained(value.detach(), None, None, None, lr, 0.0, 0.0, 0.0, weight_decay)
         state = optimizer.state[value]
         if not state:
-            state.update(step=torch.tensor(0.0), exp_avg=torch.zeros_like(value), exp_avg_sq=torch.zeros_like(value))
+            step = torch.zeros((), dtype=torch.float32, device="cpu")
+            state.update(step=step, exp_avg=torch.zeros_like(value), exp_avg_sq=torch.zeros_like(value))
         beta1, beta2 = map(float, group["betas"])
         moments = state["exp_avg"], state["exp_avg_sq"], state["step"]
-        return Trained(value.detach(), *moments, lr, beta1, beta2, group["eps"], weight_decay)
+        return Trained(value.detach(), *moments, lr, beta1, beta2, float(group["eps"]), weight_decay)
 
 
 class Mixture(NamedTuple):
@@ -60,11 +61,15 @@ def has_exact_slab(q: GaussianPosterior, closed_form: ClosedForm) -> bool:
     return q.has_exact_kl(closed_form) or closed_form == "slab"
 
 
+def parameters_of(source: GaussianPosterior | Tensor) -> tuple[Tensor, ...]:
+    return (source.mu, source.rho) if isinstance(source, GaussianPosterior) else (source,)
+
+
 @dataclass
 class Slot:
     """A posterior or an ordinary weight, with a row for each draw: its weights and their gradient.
 
-    Under local sampling the likelihood sees no draw. ``direct`` then holds its gradients by ``mu`` and by ``rho``.
+    The likelihood may also see ``mu`` and ``rho`` themselves, as under local sampling. ``direct`` holds those gradients.
     Given room in ``variance``, the pass keeps sigma^2 there, and takes the second gradient to be by that instead.
     """
 
@@ -81,10 +86,26 @@ class Slot:
         assert self.variance is not None
         return self.source.mu, self.variance[0]
 
+    def collect_gradients(self) -> None:
+        """Take over what autograd left on the parameters, or the optimiser would move them a second time."""
+        parameters = parameters_of(self.source)
+        if self.variance is None and self.direct is not None:
+            self.direct.zero_()
+        for row, parameter in enumerate(parameters):
+            if (gradient := parameter.grad) is None:
+                continue
+            if len(parameters) == 1:
+                self.grad += gradient
+            else:
+                self.direct = self.w.new_zeros(2, *gradient.shape) if self.direct is None else self.direct
+                by_variance = row == 1 and self.variance is not None
+                self.direct[row] += (gradient / self.variance[1]).nan_to_num(0) if by_variance else gradient  # type: ignore[index]
+            parameter.grad = None
+
     @staticmethod
-    def of(source: GaussianPosterior | Tensor, samples: int, *, local: bool = False, variance: bool = False) -> "Slot":
+    def of(source: GaussianPosterior | Tensor, samples: int, *, variance: bool = False) -> "Slot":
         if isinstance(source, GaussianPosterior):
             w, grad = (source.mu.new_zeros(samples, *source.mu.shape) for _ in range(2))
-            pairs = (source.mu.new_zeros(2, *source.mu.shape) if wanted else None for wanted in (local, variance))
+            pairs = (source.mu.new_zeros(2, *source.mu.shape) if variance else None for _ in range(2))
             return Slot(source, w, grad, *pairs)
         return Slot(source, source.detach()[None], torch.zeros_like(source)[None])

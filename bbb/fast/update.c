@@ -24,6 +24,7 @@ INLINE void fetch_next(const float *block) {
 
 INLINE void descend(const Parameter *p, Rule rule, int64_t start, int n, const float *restrict grad) {
     float *restrict value = p->value + start;
+    if (p->grad) memcpy(p->grad + start, grad, n * sizeof(float));
     if (!p->m) {
         EACH(i, n) value[i] -= rule.rate * (grad[i] + rule.weight_decay * value[i]);
         return;

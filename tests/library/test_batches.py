@@ -47,7 +47,11 @@ def test_other_forms_of_the_same_data_train_alike(data, device):
 
 
 def test_a_loader_validates_as_its_tensors_do():
-    assert train(network(), validation=loader(X, Y)).epochs == train(network(), validation=(X, Y)).epochs
+    for likelihood, pair in (bbb.CategoricalLikelihood(), (X, Y)), (bbb.GaussianLikelihood(), two_targets()):
+        loaded, whole = (
+            train(network(init_sigma=0.3), pair, 2, likelihood, validation=form(*pair)) for form in FORMS.values()
+        )
+        assert loaded.epochs == [pytest.approx(epoch, rel=1e-6) for epoch in whole.epochs]
 
 
 @pytest.mark.parametrize("argument", ["data", "validation"])

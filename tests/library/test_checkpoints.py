@@ -111,6 +111,7 @@ def assert_refused(path, message, model=None, **options):
     assert path.read_bytes() == contents and torch.equal(flat(model), parameters)
 
 
+@pytest.mark.filterwarnings("ignore::bbb.FitWarning")
 def test_a_checkpoint_of_another_run_is_refused(path):
     run = {"data": two_targets(), "likelihood": bbb.GaussianLikelihood(0.5)}
     train(network(), checkpoint=path, **run)
@@ -171,7 +172,7 @@ def no_space(*_):
 
 class SmallDisk(io.FileIO):
     def write(self, data):
-        return no_space() if self.tell() > 1000 else super().write(data)
+        return no_space() if self.tell() + len(data) > 1000 else super().write(data)
 
 
 @pytest.mark.parametrize("noticed", ["while writing", "while syncing"])

@@ -144,3 +144,51 @@ def test_without_a_compiler_it_says_so_once_and_trains_plainly(monkeypatch, comp
             bbb.fit(*arguments, fused=True)
     finally:
         build.load.cache_clear()
+
+
+@pytest.fixture
+def small_build(tmp_path, monkeypatch):
+    """``build.load`` for a kernel of one function, with a cache of its own."""
+    (tmp_path / "answer.c").write_text("int answer(void) { return 42; }")
+    monkeypatch.setattr(build, "HERE", tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    with warnings.catch_warnings(action="error"):
+        yield build.load.__wrapped__
+
+
+def test_a_cached_kernel_that_was_cut_short_is_rebuilt(kernel, small_build, tmp_path):
+    small_build()
+    [library] = tmp_path.glob("cache/bbb/kernels/*")
+    whole = library.read_bytes()
+    library.unlink()  # this process has it mapped
+    library.write_bytes(whole[:8000])
+    assert small_build().answer() == 42 and library.read_bytes() == whole
+
+
+@pytest.mark.parametrize("fault", ["read-only", "noexec"])
+def test_a_cache_that_cannot_be_used_is_done_without(kernel, small_build, tmp_path, monkeypatch, fault):
+    def refuse_the_cache(path, load=build.ctypes.CDLL):
+        if path.startswith(str(tmp_path)):
+            raise OSError("failed to map segment from shared object")
+        return load(path)
+
+    if fault == "noexec":
+        monkeypatch.setattr(build.ctypes, "CDLL", refuse_the_cache)
+    else:
+        (tmp_path / "cache").touch()  # permissions would not stop root
+    assert small_build().answer() == 42
+
+
+def test_mingws_gcc_is_not_asked_for_wide_vectors():
+    assert set(build.NATIVE).isdisjoint(build.flags("#define __MINGW32__ 1"))
+    assert set(build.NATIVE) < set(build.flags("#define __MINGW32__ 1\n#define __clang__ 1"))
+
+
+@pytest.mark.parametrize(
+    "tensor",
+    [torch.ones(6).half(), torch.ones(5), torch.ones(12)[::2], torch.ones(6, device="meta"), torch.ones(6).to_sparse()],
+    ids=["half", "short", "strided", "meta", "sparse"],
+)
+def test_no_other_tensor_reaches_c(tensor):
+    with pytest.raises(ValueError, match="the kernel needs 6 contiguous numbers of torch.float32 on the CPU"):
+        address(tensor, 6)

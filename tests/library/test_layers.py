@@ -137,8 +137,9 @@ class TestAnOrdinaryModule:
     @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
     def test_to_moves_everything(self, model, dtype, device):
         model.to(device, dtype)
-        for result in model(X.to(device, dtype)), *(q.draw_with_kl()[1] for q in bbb.posteriors(model)):
-            assert (result.dtype, result.device.type) == (dtype, device.type) and result.isfinite().all()
+        results = model(X.to(device, dtype)), bbb.kl_divergence(model)
+        for result, expected in zip(results, (dtype, torch.promote_types(dtype, torch.float32)), strict=True):
+            assert (result.dtype, result.device.type) == (expected, device.type) and result.isfinite().all()
 
     def test_it_can_be_built_without_memory_and_then_loaded(self, model):
         with torch.device("meta"):

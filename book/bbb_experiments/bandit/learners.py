@@ -1,18 +1,14 @@
 """A network that predicts rewards and learns from them: by the plain step, or by the fused one looped in C."""
 
 import math
-from ctypes import CDLL, byref, c_double, c_float, c_int64
+from ctypes import CDLL
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 import bbb
-from bbb.fast import build
-from bbb.fast.kernel import address
-from bbb.fast.native import NativePass
-from bbb.fast.network import NativeNetwork
-from bbb.fast.step import FusedStep
+from bbb.fast import NativeLoop
 from bbb.posterior import ClosedForm
 from bbb.steps import PlainStep
 
@@ -38,34 +34,20 @@ class Learner:
 
 
 class FusedLearner(Learner):
-    step: FusedStep
-
     def __init__(self, step: PlainStep, inputs: Tensor, reward_sd: float, library: CDLL) -> None:
-        super().__init__(FusedStep(step), inputs, reward_sd)
-        assert isinstance(self.step.network, NativeNetwork) and isinstance(self.step.update, NativePass)
-        self.network, self.update, self.library = self.step.network, self.step.update, library
-        library.bandit_learn.restype = c_double
+        self.loop = NativeLoop(step, library)
+        super().__init__(self.loop.step, inputs, reward_sd)
 
     def values(self, mushroom: int, draws: int) -> Tensor:
-        total = torch.zeros(2, 1)
-        for _ in range(draws):
-            total += self.network.forward(self._both_actions(mushroom))
-            self.library.bbb_draw(byref(self.update.update))  # no draw serves twice
-        return total[:, 0] / draws
+        return torch.stack([self.loop.output(self._both_actions(mushroom)) for _ in range(draws)]).sum(0)[:, 0] / draws
 
     def learn(self, rows: Tensor, rewards: Tensor, kl_weights: Tensor) -> float:
-        updates, batch = rows.shape
-        self.network.reserve(batch)
+        (updates, batch), (lowest, highest) = rows.shape, map(int, rows.aminmax())
+        if lowest < 0 or highest >= len(self.inputs) or rewards.shape != rows.shape or len(kl_weights) != updates:
+            raise ValueError("each update needs rows of the inputs, a reward for each, and a weight for the KL")
         given = self.inputs, rows.long().contiguous(), rewards.float().contiguous(), kl_weights.float().contiguous()
-        room = torch.empty(batch, self.inputs.shape[1]), torch.empty(batch)
-        squares = self.library.bandit_learn(
-            byref(self.network.network),
-            byref(self.update.update),
-            *map(address, given),
-            *map(c_int64, (updates, batch)),
-            c_float(self.reward_sd**-2),
-            *map(address, room),
-        )
+        room = self.inputs.new_empty(batch, self.inputs.shape[1]), self.inputs.new_empty(batch)
+        squares = self.loop.call("bandit_learn", batch, *given, updates, batch, self.reward_sd**-2.0, *room)
         return squares + batch * math.log(self.reward_sd * math.sqrt(2 * math.pi))
 
 
@@ -79,5 +61,5 @@ def learner(
     closed_form: ClosedForm = None,
 ) -> Learner:
     step = PlainStep(model, bbb.GaussianLikelihood(reward_sd).to(inputs.device), optimizer, samples, closed_form)
-    library = build.load(Path(__file__).with_name("updates.c")) if fused else None
+    library = NativeLoop.compile(Path(__file__).with_name("updates.c")) if fused else None
     return FusedLearner(step, inputs, reward_sd, library) if library else Learner(step, inputs, reward_sd)

@@ -1,0 +1,113 @@
+"""Which weights a posterior gives to its caller. Each thread keeps its own answer, and the model keeps none."""
+
+import inspect
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+Recomputed = tuple[object, str]  # a gradient checkpoint, and the name of the function that it will run again
+
+
+class _Block:
+    def __init__(self, weights: Mapping[Any, Tensor], local: Iterable[nn.Module] = ()) -> None:
+        self.weights = dict(weights)
+        self.local_calls = dict.fromkeys(local, 0)
+        self.opened_inside = [] if torch.compiler.is_compiling() else _enclosing_checkpoints()
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.blocks: list[_Block] = []
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def pinned(weights: Mapping[Any, Tensor], local: Iterable[nn.Module] = ()) -> Iterator[None]:
+    """Inside the block, in this thread, each of these posteriors gives the weights that it is mapped to.
+
+    ``local`` names posteriors whose layers draw their outputs instead, and so may be called only once.
+    """
+    block = _Block(weights, local)
+    _thread.blocks = [*_thread.blocks, block]
+    try:
+        yield
+    finally:
+        _thread.blocks = [other for other in _thread.blocks if other is not block]
+
+
+def pinned_weights(posterior: nn.Module) -> Tensor | None:
+    """What the innermost block that names this posterior has pinned."""
+    for block in reversed(_thread.blocks):
+        if posterior in block.weights:
+            if not torch.compiler.is_compiling():
+                _pin_recomputations()
+            return block.weights[posterior]
+    return None
+
+
+def note_local_draw(posterior: nn.Module) -> None:
+    if torch.compiler.is_compiling():
+        return
+    for block in _thread.blocks:
+        if posterior in block.local_calls:
+            block.local_calls[posterior] += 1
+            if block.local_calls[posterior] == 2:
+                warnings.warn(
+                    "a weight with sampling='local' was used twice in one forward pass. Each use has noise of its own, "
+                    "as if the weights differed, so the loss is not the ELBO. Give that layer sampling='weights'.",
+                    stacklevel=2,
+                )
+
+
+class _Recomputation:
+    """A checkpointed function. It runs again in the backward pass, when its blocks are over, and maybe in another thread."""
+
+    def __init__(self, function: Callable[..., Any], blocks: list[_Block]) -> None:
+        self.function, self.blocks = function, blocks
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        weights = {posterior: _reusable(w) for block in self.blocks for posterior, w in block.weights.items()}
+        before, _thread.blocks = _thread.blocks, [_Block(weights)]
+        try:
+            return self.function(*arguments, **keywords)
+        finally:
+            _thread.blocks = before
+
+
+def _reusable(w: Tensor) -> Tensor:
+    """A reentrant checkpoint runs a backward pass of its own, which must not free the graph behind the draw."""
+    twin = w.detach().requires_grad_(w.requires_grad)
+    if w.requires_grad:
+        twin.register_hook(partial(torch.autograd.backward, w, retain_graph=True))
+    return twin
+
+
+def _pin_recomputations() -> None:
+    for checkpoint in _enclosing_checkpoints():
+        blocks = [block for block in _thread.blocks if checkpoint not in block.opened_inside]
+        if blocks and not isinstance(function := getattr(*checkpoint), _Recomputation):
+            setattr(*checkpoint, _Recomputation(function, blocks))
+
+
+def _enclosing_checkpoints() -> list[Recomputed]:
+    """The calls of ``torch.utils.checkpoint`` that are under way. Only the call stack knows of them."""
+    found: list[Recomputed] = []
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_globals.get("__name__") == "torch.utils.checkpoint":
+            name, variables = frame.f_code.co_name, frame.f_locals
+            if name == "forward" and "ctx" in variables:
+                found.append((variables["ctx"], "run_function"))
+            elif "gen" in variables:
+                found.append((variables["gen"].gi_frame.f_locals["new_frame"], "recompute_fn"))
+            elif name == "checkpoint" and not found:
+                raise RuntimeError(f"bbb cannot follow the gradient checkpointing of torch {torch.__version__}")
+    return found

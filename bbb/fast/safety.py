@@ -1,0 +1,114 @@
+"""What the fused step knows to be safe. Anything that is not listed here is left to the plain step."""
+
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules import module as every_module
+from torch.optim import SGD, Adam, Optimizer
+from torch.optim import optimizer as every_optimizer
+from torch.overrides import _get_current_function_mode_stack
+from torch.utils._device import DeviceContext
+
+from bbb.fast.kernel import is_plain
+from bbb.layers import locally_sampled
+from bbb.posterior import GaussianPosterior, posteriors
+from bbb.precision import autocasts
+from bbb.priors import GaussianPrior, ScaleMixturePrior
+from bbb.steps import PlainStep
+
+# The optimiser's other options must be off. The last two change nothing while they are.
+KNOWN_OPTIONS = ("lr", "betas", "eps", "weight_decay", "foreach", "dampening")
+CALL_HOOKS = ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks")
+WRAPPERS = ("torch.nn.parallel", "torch.distributed")
+
+
+def obstacle(step: PlainStep, held: list[Tensor]) -> str | None:
+    """Why the pass may not update the ``held`` parameters in the optimiser's place, if it may not."""
+    return (
+        _of_optimizer(step.optimizer)
+        or _of_model(step.model)
+        or (
+            None
+            if held
+            else "an ordinary network must be a Sequential of Linear, ReLU and Dropout, in float32 on a CPU"
+        )
+        or _of_parameters(step, held)
+    )
+
+
+def is_unwatched(model: nn.Module) -> bool:
+    """Whether nothing would notice if the model's modules were not called."""
+    return not (
+        any(getattr(every_module, f"_global_{hooks}") for hooks in CALL_HOOKS)
+        or any(getattr(module, f"_{hooks}") for module in model.modules() for hooks in CALL_HOOKS)
+        or any(map(_is_patched, model.modules()))
+        or any(not isinstance(mode, DeviceContext) for mode in _get_current_function_mode_stack())
+        or torch._C._len_torch_dispatch_stack()
+        or torch.is_anomaly_enabled()
+        or autocasts(torch.device("cpu"))
+    )
+
+
+def _is_patched(thing: object) -> bool:
+    """Whether one of its methods has been replaced, as ``layer.forward = ...`` does."""
+    return any(callable(value) and hasattr(type(thing), name) for name, value in vars(thing).items())
+
+
+def _of_optimizer(optimizer: Optimizer) -> str | None:
+    if type(optimizer) not in (SGD, Adam):
+        return f"it knows SGD and Adam, not {type(optimizer).__name__}"
+    for group in optimizer.param_groups:
+        if option := next((name for name in optimizer.defaults if name not in KNOWN_OPTIONS and group.get(name)), None):
+            return f"it lacks the optimiser's option {option}"
+    hooks = optimizer._optimizer_step_pre_hooks, optimizer._optimizer_step_post_hooks
+    if any((*hooks, every_optimizer._global_optimizer_pre_hooks, every_optimizer._global_optimizer_post_hooks)):
+        return "it would skip the optimiser's hooks"
+    own: Any = vars(optimizer).get("step")  # a scheduler wraps it, to see that it is called
+    by_scheduler = hasattr(own, "_wrapped_by_lr_sched") and getattr(own, "__wrapped__", None) is type(optimizer).step
+    if (own is not None and not by_scheduler) or "zero_grad" in vars(optimizer):
+        return "one of the optimiser's methods has been replaced"
+    return None
+
+
+def _of_model(model: nn.Module) -> str | None:
+    if wrapper := next((type(m) for m in model.modules() if type(m).__module__.startswith(WRAPPERS)), None):
+        return f"{wrapper.__name__} must see every gradient"
+    if any(q.mu.device.type != "cpu" for q in locally_sampled(model)):
+        return "a layer samples locally, which it knows only on a CPU"
+    for q in posteriors(model):
+        known = type(q) is GaussianPosterior and not _is_patched(q) and q.mu.shape == q.rho.shape
+        if not known or type(q.prior) not in (GaussianPrior, ScaleMixturePrior):
+            return f"it knows Gaussian posteriors with Gaussian and scale-mixture priors, not {q}"
+        if q.mask is not None:
+            return "the model is pruned"
+    return None
+
+
+def _of_parameters(step: PlainStep, held: list[Tensor]) -> str | None:
+    trained = [parameter for group in step.optimizer.param_groups for parameter in group["params"]]
+    every = {*step.model.parameters(), *trained}
+    if any(parameter._backward_hooks or parameter._post_accumulate_grad_hooks for parameter in every):
+        return "it would skip the parameters' hooks"
+    if not set(trained).issuperset(held) or not all(parameter.requires_grad for parameter in held):
+        return "a posterior is frozen"
+    device, memory = held[0].device, list(held)
+    for parameter in held:
+        if type(parameter) is not nn.Parameter or not is_plain(parameter, device) or not parameter.numel():
+            return "it needs contiguous float32 parameters, on one device"
+        if state := isinstance(step.optimizer, Adam) and step.optimizer.state.get(parameter):
+            moments, count = [state.get("exp_avg"), state.get("exp_avg_sq")], state.get("step")
+            fit = all(is_plain(moment, device) and moment.shape == parameter.shape for moment in moments)
+            if not (fit and is_plain(count) and count.numel() == 1):
+                return "it needs Adam's state in contiguous float32, like the parameters"
+            memory += [*moments, count]
+    others = [each for each in every.difference(held) if is_plain(each, device)]
+    if len(set(trained)) < len(trained) or _overlap([*memory, *others]):
+        return "a parameter is trained twice, or shares its memory"
+    return None
+
+
+def _overlap(tensors: list[Tensor]) -> bool:
+    spans = sorted((each.data_ptr(), each.data_ptr() + each.nbytes) for each in tensors if not each.is_meta)
+    return any(start < end for (_, end), (start, _) in pairwise(spans))

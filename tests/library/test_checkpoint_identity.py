@@ -1,0 +1,127 @@
+"""A checkpoint knows what it is a checkpoint of, and serves one run at a time."""
+
+import io
+import random
+
+import pytest
+import torch
+from small_problems import network, train, two_classes
+from test_checkpoints import assert_refused, path  # noqa: F401
+from torch import nn, optim
+from torch.optim import lr_scheduler as schedules
+from torch.utils.data import DataLoader, Subset, SubsetRandomSampler, TensorDataset
+
+import bbb
+
+# ruff: noqa: F811
+X, Y = two_classes()
+ROWS, EXAMPLES = TensorDataset(X, Y), [*zip(X, Y, strict=True)]
+
+
+class Laplace:
+    def __init__(self, scale):
+        self.scale = scale
+
+    def log_prob(self, w):
+        return -w.abs() / self.scale
+
+
+class Scaled(nn.Module):
+    def __init__(self, factor=1.0, function=torch.tanh):
+        super().__init__()
+        self.factor, self.function, self.calls = factor, function, 0
+
+    def forward(self, x):
+        self.calls += 1
+        return self.factor * self.function(x)
+
+
+def grouped(rate=0.1, split=0, schedule=lambda _: None):
+    model = network()
+    parameters = list(model.parameters())
+    optimizer = optim.Adam([{"params": parameters[: 2 + split]}, {"params": parameters[2 + split :], "lr": rate}])
+    return {"model": model, "optimizer": optimizer, "scheduler": schedule(optimizer)}
+
+
+def activated(activation):
+    return {"model": network(activation=activation)}
+
+
+def in_turn(optimizer, gamma):
+    parts = [schedules.ConstantLR(optimizer), schedules.ExponentialLR(optimizer, gamma)]
+    return schedules.SequentialLR(optimizer, parts, [1])
+
+
+RUNS = {  # each from 0, and from 1
+    "a fold": (lambda i: {"data": (X[i::2], Y[i::2])}, "data="),
+    "one label": (lambda i: {"data": (X, torch.cat([Y[1:], torch.tensor([i])]))}, "data="),
+    "validation": (lambda i: {"validation": (X[i::2], Y[i::2])}, "validation data="),
+    "a subset": (lambda i: {"data": DataLoader(Subset(ROWS, range(i, 20, 2)), 4, shuffle=True)}, "data="),
+    "a sampler": (lambda i: {"data": DataLoader(ROWS, 4, sampler=SubsetRandomSampler(range(i, 20, 2)))}, "data="),
+    "a data set of ones own": (lambda i: {"data": DataLoader(EXAMPLES[i::2], 4)}, "data="),
+    "an activation": (lambda i: activated([nn.ReLU, nn.Tanh][i]), "'model.1: ReLU', got 'model.1: Tanh'"),
+    "a dropout rate": (lambda i: activated(lambda: nn.Dropout(0.1 + i / 2)), r"model\.1\.p=0\.1, got 0\.6"),
+    "an attribute": (lambda i: activated(lambda: Scaled(1.0 + i)), r"model\.1\.factor"),
+    "a function": (lambda i: activated(lambda: Scaled(function=[torch.tanh, torch.relu][i])), "'tanh', got 'relu'"),
+    "a prior of ones own": (lambda i: {"model": network(prior=Laplace(1 + i))}, "the prior of model.0.weight"),
+    "torch's prior": (lambda i: {"model": network(prior=torch.distributions.Laplace(0, 1 + i))}, "the prior of"),
+    "a prior's centre": (lambda i: {"model": bbb.centre_prior(network(init_mu_std=1 + i))}, "the prior of"),
+    "a group's rate": (lambda i: grouped(rate=0.1 + i), r"group 1's lr=0\.1, got 1\.1"),
+    "a group's members": (lambda i: grouped(split=i), "groups="),
+    "T_max": (lambda i: grouped(schedule=lambda o: schedules.CosineAnnealingLR(o, 5 + i)), "T_max=5, got 6"),
+    "a lambda": (
+        lambda i: grouped(schedule=lambda o: schedules.LambdaLR(o, lambda e: (0.5 + i / 4) ** e)),
+        "lr_lambdas",
+    ),
+    "a later schedule": (lambda i: grouped(schedule=lambda o: in_turn(o, 0.5 + i / 4)), "scheduler"),
+    "a plateau's rate": (
+        lambda i: grouped(0.1 + i, schedule=lambda o: schedules.ReduceLROnPlateau(o, "max", patience=0)),
+        "lr=",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_another_run_is_refused_and_the_same_one_resumes_with_new_objects_or_with_its_own(name, path):
+    def run(number):
+        return {"model": network()} | RUNS[name][0](number)
+
+    train(**(first := run(0)), epochs=3, checkpoint=path)
+    assert_refused(path, RUNS[name][1], **run(1), epochs=4)
+    train(**first, epochs=4, checkpoint=path)
+    assert_refused(path, RUNS[name][1], **run(1), epochs=5)
+    assert train(**run(0), epochs=5, checkpoint=path).epochs == train(**run(0), epochs=5).epochs
+
+
+def test_random_transforms_do_not_make_a_data_set_another(path):
+    class Jittered(list):
+        def __getitem__(self, row):
+            x, y = super().__getitem__(row)
+            return x + jitter.random(), y
+
+    jitter = random.Random(0)
+    for epochs in 1, 2:
+        assert len(train(network(), DataLoader(Jittered(EXAMPLES), 4), epochs, checkpoint=path)) == epochs
+    assert_refused(path, "data=", data=DataLoader(Jittered(EXAMPLES[::-1]), 4))
+
+
+def test_a_second_run_on_one_path_is_refused_while_the_first_lasts(path):
+    def intrude(epoch):
+        with pytest.raises(ValueError, match=f"{path} is in use by another run"):
+            train(network(), epochs=3, checkpoint=path)
+
+    train(network(), checkpoint=path, on_epoch=intrude)
+    assert len(train(network(), epochs=3, checkpoint=path)) == 3 and list(path.parent.iterdir()) == [path]
+
+
+def test_ctrl_c_while_saving_is_an_interrupt_and_loses_nothing(path, monkeypatch):
+    class Interrupted(io.FileIO):
+        def write(self, data):
+            raise KeyboardInterrupt
+
+    run = grouped(schedule=lambda optimizer: schedules.ExponentialLR(optimizer, 0.5))
+    train(**run, checkpoint=path)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(path), "open", lambda file, mode: (Interrupted if "w" in mode else io.FileIO)(file, mode))
+        train(**run, epochs=3, checkpoint=path)
+    assert len(train(**run, epochs=3, checkpoint=path)) == 3 and list(path.parent.iterdir()) == [path]
