@@ -84,7 +84,6 @@ def _is_strided(tensor: Any, device: torch.device, dtype: torch.dtype) -> TypeGu
         return False
     if tensor.dtype != dtype or tensor.device != device or tensor.is_neg():
         return False
-    last = tensor.storage_offset() + sum(
-        (n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True)
-    )
-    return not tensor.numel() or (last + 1) * dtype.itemsize <= tensor.untyped_storage().nbytes()
+    steps = zip(tensor.shape, tensor.stride(), strict=True) if not tensor.is_contiguous() else [(tensor.numel(), 1)]
+    end = tensor.storage_offset() + 1 + sum((size - 1) * stride for size, stride in steps)
+    return end * dtype.itemsize <= tensor.untyped_storage().nbytes() or not tensor.numel()

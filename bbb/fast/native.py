@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 
 from bbb.fast import kernel
 from bbb.fast.kernel import address
-from bbb.fast.slots import Mixture, Slot, Trained, has_exact_slab
+from bbb.fast.slots import Mixture, Slot, Trained, has_exact_slab, parameters_of
 from bbb.posterior import ClosedForm, GaussianPosterior
 
 
@@ -25,7 +25,7 @@ class NativePass:
         """Take a seed from torch's generator, and make the first draw."""
         samples, seed = len(self.slots[0].w), int(torch.randint(2**63 - 1, (), device="cpu"))
         self.update = kernel.Update(None, len(self.slots), samples, torch.get_num_threads(), 0, seed)
-        self._describe({})
+        self._describe()
         self.draw()
 
     def draw(self) -> None:
@@ -33,11 +33,16 @@ class NativePass:
 
     def __call__(self, kl_weight: float, gradients: dict[Tensor, Tensor]) -> None:
         """Update the parameters from the slots' gradients, and draw again. ``gradients`` is room for the whole ones."""
-        if gradients or self.described != self._changeable():
-            self._describe(gradients)
-        self.library.bbb_update(byref(self.update), c_float(kl_weight))
-        if gradients:
-            self._describe({})
+        if self.described != self._changeable():
+            self._describe()
+        outputs = [(self.parameters[value], address(room, value.numel())) for value, room in gradients.items()]
+        try:
+            for parameter, room in outputs:
+                parameter.grad = room
+            self.library.bbb_update(byref(self.update), c_float(kl_weight))
+        finally:
+            for parameter, _ in outputs:
+                parameter.grad = None
 
     def _changeable(self) -> list[object]:
         groups = (
@@ -45,19 +50,24 @@ class NativePass:
         )
         return [*([*map(float, numbers)] for numbers in groups), *(slot.direct is None for slot in self.slots)]
 
-    def _describe(self, gradients: dict[Tensor, Tensor]) -> None:
+    def _describe(self) -> None:
         """Tell the kernel where everything lies, and the optimiser's settings."""
         self.described = self._changeable()
-        self.weights = (kernel.Weights * len(self.slots))(*(self._weights(slot, gradients) for slot in self.slots))
+        self.weights = (kernel.Weights * len(self.slots))(*map(self._weights, self.slots))
         self.update.weights = self.weights
+        self.parameters = {
+            value: parameter
+            for slot, weights in zip(self.slots, self.weights, strict=True)
+            for value, parameter in zip(parameters_of(slot.source), (weights.mu, weights.rho), strict=False)
+        }
 
-    def _weights(self, slot: Slot, gradients: dict[Tensor, Tensor]) -> kernel.Weights:
+    def _weights(self, slot: Slot) -> kernel.Weights:
         source, size = slot.source, slot.w[0].numel()
         all_draws = size * self.update.samples
 
         def parameter(value: Tensor) -> kernel.Parameter:
             p = Trained.by(self.optimizer, value)
-            arrays = (address(each, size) for each in (p.value, p.m, p.v, gradients.get(value)))
+            arrays = (address(each, size) for each in (p.value, p.m, p.v, None))
             return kernel.Parameter(*arrays, address(p.step, 1), *p[4:])
 
         buffers = address(slot.w, all_draws), address(slot.grad, all_draws)

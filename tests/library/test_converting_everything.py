@@ -81,6 +81,7 @@ def test_a_recurrent_network_learns_and_each_posterior_hears_from_the_data(fused
     assert bbb.sample_outputs(model, TOKENS).std(0).min() > 0
 
 
+@pytest.mark.filterwarnings("ignore:`gradient_checkpointing_enable` is deprecated")
 def test_a_hugging_face_model_trains_on_its_own_kind_of_batch_with_gradient_checkpointing():
     with bbb.seeded(0):
         model = bbb.convert(hugging_face("BertForSequenceClassification"), parameters="all", init_sigma=1e-3)

@@ -44,6 +44,7 @@ FORMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Creating a tensor from a list of numpy")
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_trains_and_predicts_as_one_tensor_does(form, fused):
