@@ -25,6 +25,7 @@ class Batches:
         checks.count("batch_size", batch_size)
         self.model, self.likelihood, self.batch_size = model, likelihood, batch_size
         self.data = data if isinstance(data, DataLoader) else checked_pair(model, likelihood, data, "data")
+        self.shuffle_on: str | None = None  # the device whose generator orders a pair; None is the data's own
         self._first_loaded: list[Pair] = []
 
     def __len__(self) -> int:
@@ -39,7 +40,8 @@ class Batches:
         if isinstance(self.data, DataLoader):
             return self._loaded(self.data)
         x, y = on_device(self.model, self.data)  # on_epoch may have changed the model's precision
-        order = torch.randperm(count_rows("y", y), device=tensors(y)[0].device)
+        device = tensors(y)[0].device
+        order = torch.randperm(count_rows("y", y), device=self.shuffle_on or device).to(device)
         return ((take(x, rows), take(y, rows)) for rows in order.split(self.batch_size))
 
     @property

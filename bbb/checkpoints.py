@@ -83,7 +83,7 @@ class Checkpoint:
 
     def load(self, epochs: int) -> History:
         """Put every part back as it was, and return the history so far, of a run that is to last ``epochs``."""
-        contents = self._read()
+        contents = read(self.path)
         if (done := len(contents["history"]["epochs"])) > epochs:
             raise ValueError(f"the checkpoint {self.path} holds {done} epochs already, got epochs={epochs}")
         self._check_settings(contents["settings"], contents.get("moved", {}))
@@ -113,23 +113,22 @@ class Checkpoint:
     def _beside(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)
 
-    def _read(self) -> dict[str, Any]:
-        with self.path.open("rb") as file:  # a folder, or a file that may not be read, is not damaged
-            try:
-                if damaged := zipfile.ZipFile(file).testzip():  # torch.load does not verify checksums
-                    raise zipfile.BadZipFile(f"bad checksum of {damaged}")
-                file.seek(0)
-                contents = torch.load(file, map_location="cpu", weights_only=True)
-            except Exception as error:
-                raise ValueError(
-                    f"the checkpoint {self.path} is damaged ({error}); move it away to start again"
-                ) from error
-        version = contents.get("format") if isinstance(contents, dict) else None
-        if type(version) is not int:
-            raise ValueError(f"checkpoint must be a file that fit wrote, got {self.path}")
-        if version > FORMAT_VERSION:
-            raise ValueError(f"the checkpoint {self.path} has format {version}, which needs a newer bbb")
-        return contents
+
+def read(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:  # a folder, or a file that may not be read, is not damaged
+        try:
+            if damaged := zipfile.ZipFile(file).testzip():  # torch.load does not verify checksums
+                raise zipfile.BadZipFile(f"bad checksum of {damaged}")
+            file.seek(0)
+            contents = torch.load(file, map_location="cpu", weights_only=True)
+        except Exception as error:
+            raise ValueError(f"the checkpoint {path} is damaged ({error}); move it away to start again") from error
+    version = contents.get("format") if isinstance(contents, dict) else None
+    if type(version) is not int:
+        raise ValueError(f"checkpoint must be a file that fit wrote, got {path}")
+    if version > FORMAT_VERSION:
+        raise ValueError(f"the checkpoint {path} has format {version}, which needs a newer bbb")
+    return contents
 
 
 def _without_numpy(value: Any) -> Any:

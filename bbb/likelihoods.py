@@ -20,6 +20,13 @@ from bbb.priors import LOG_SQRT_2PI
 class Likelihood(nn.Module):
     """The base of all likelihoods. A subclass gives ``nll`` and ``predictive``."""
 
+    @property
+    def capturable(self) -> bool:
+        """Whether a CUDA graph may replay ``nll``: it must do nothing in Python, and read nothing back from the device."""
+        return (
+            type(self).nll.__module__ == __name__ and type(self).read.__module__ == __name__ and "nll" not in vars(self)
+        )
+
     def read(self, output: Any) -> Any:
         """What the other methods are given of the model's output: here all of it, in float32 at least."""
         return widened_all(output)

@@ -8,12 +8,17 @@ from typing import Any
 from torch.optim.lr_scheduler import LRScheduler
 
 from bbb.batches import Batches
-from bbb.checkpoints import Checkpoint
+from bbb.checkpoints import Checkpoint, read
 from bbb.fingerprints import data_fingerprint, details, step_settings
 from bbb.history import History
 from bbb.replicas import Replicas
 from bbb.steps import PlainStep
 from bbb.validation import Validation
+
+
+def began_plainly(path: Path) -> bool:
+    """Whether there is a run in that file, and it took the plain step. It must then go on with it."""
+    return path.exists() and read(path)["settings"].get("fused") is False
 
 
 class Resumable:

@@ -24,7 +24,7 @@ from bbb.objectives import KLShares, kl_divergence, kl_weights
 from bbb.posterior import ClosedForm
 from bbb.precision import widened
 from bbb.replicas import Replicas
-from bbb.resuming import Resumable
+from bbb.resuming import Resumable, began_plainly
 from bbb.seeding import seeded
 from bbb.steps import PlainStep
 from bbb.validation import Validation, pooled
@@ -90,7 +90,7 @@ def fit(
             another run is using it, or if it was made with other data, layers, priors or settings. Of a data set that
             is not made of tensors it knows about a thousand examples, and of a stream only the length.
         fused: Take the fused step: where it applies (None), never (False), or else raise the reason (True).
-            On a GPU, and under local sampling, only True takes it. An epoch to which it no longer applies is plain.
+            Under local sampling only True takes it. An epoch to which it no longer applies is plain.
         progress: Show a progress bar.
 
     Returns:
@@ -126,7 +126,11 @@ def fit(
     validate = None if validation is None else Validation(alone, likelihood, validation, validation_samples)
     shards = replicas.shards(batches)
     shares = [kl_scale * share / shards for share in kl_weights(len(batches), kl_shares)]
-    step = fast.fuse(PlainStep(model, likelihood, optimizer, samples, closed_form), fused)
+    plain = PlainStep(model, likelihood, optimizer, samples, closed_form)
+    step = fast.fuse(plain, fused)
+    if fused is None and step.fused and checkpoint is not None and began_plainly(Path(checkpoint)):
+        step = plain
+    batches.shuffle_on = "cpu" if step.fused else None  # so a fused run on a GPU starts as its twin on a CPU does
     best = BestEpoch({"model": model, "likelihood": likelihood}, monitor, patience, required=validate is not None)
     history = History(
         seed=replicas.gather(int(torch.randint(2**62, ())))[0] if seed is None else seed, fused=step.fused

@@ -1,13 +1,15 @@
 """The fused training step: the algorithm of :mod:`bbb.steps`, at about the cost of its matrix products.
 
-``step.py`` plans each epoch from what ``safety.py`` allows. On a CPU, ``update.c`` makes one pass over the weights, and
-``network.c`` does the backpropagation of a perceptron, with the products of ``matmul.c`` and ``sparse.c``; ``build.py``
-compiles them at first use. ``local.py`` backpropagates with the same products under local sampling. ``compiled.py`` is
-the pass for a GPU. Only the names below are public.
+``choice.py`` decides whether to take it, and ``step.py`` plans each epoch from what ``safety.py`` allows.
+
+On a CPU, ``update.c`` makes one pass over the weights, and ``network.c`` does the backpropagation of a perceptron, with
+the products of ``matmul.c`` and ``sparse.c``; ``build.py`` compiles them at first use. ``local.py`` backpropagates with
+the same products under local sampling. On a GPU, ``gpu.py`` does the same with ``triton_kernels.py``, and ``graphs.py``
+replays whole steps. Only the names below are public.
 """
 
+from bbb.fast.choice import available, fuse
 from bbb.fast.loop import NativeLoop
 from bbb.fast.network import for_inference
-from bbb.fast.step import fuse
 
-__all__ = ["NativeLoop", "for_inference", "fuse"]
+__all__ = ["NativeLoop", "available", "for_inference", "fuse"]

@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 
 from bbb.fast import kernel
 from bbb.fast.kernel import address
-from bbb.fast.slots import Mixture, Slot, Trained, has_exact_slab, parameters_of
+from bbb.fast.slots import Mixture, Slot, Trained, fresh_seed, has_exact_slab, parameters_of, settings_of
 from bbb.posterior import ClosedForm, GaussianPosterior
 
 
@@ -23,7 +23,7 @@ class NativePass:
 
     def begin(self) -> None:
         """Take a seed from torch's generator, and make the first draw."""
-        samples, seed = len(self.slots[0].w), int(torch.randint(2**63 - 1, (), device="cpu"))
+        samples, seed = len(self.slots[0].w), fresh_seed()
         self.update = kernel.Update(None, len(self.slots), samples, torch.get_num_threads(), 0, seed)
         self._describe()
         self.draw()
@@ -45,10 +45,7 @@ class NativePass:
                 parameter.grad = None
 
     def _changeable(self) -> list[object]:
-        groups = (
-            [g["lr"], g["weight_decay"], g.get("eps", 0), *g.get("betas", ())] for g in self.optimizer.param_groups
-        )
-        return [*([*map(float, numbers)] for numbers in groups), *(slot.direct is None for slot in self.slots)]
+        return [*settings_of(self.optimizer), *(slot.direct is None for slot in self.slots)]
 
     def _describe(self) -> None:
         """Tell the kernel where everything lies, and the optimiser's settings."""

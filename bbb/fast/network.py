@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from bbb.fast import build, kernel
-from bbb.fast.kernel import address, empty, is_plain
+from bbb.fast.kernel import CPU, address, empty, is_plain
 from bbb.fast.safety import is_unwatched
-from bbb.fast.slots import parameters_of
+from bbb.fast.slots import fresh_seed, parameters_of
 from bbb.layers import BayesLinear, BayesMLP
 from bbb.posterior import GaussianPosterior
 
@@ -22,9 +22,9 @@ class Stage(NamedTuple):
     linear: nn.Linear | BayesLinear
 
 
-def stages(model: nn.Module) -> list[Stage] | None:
+def stages(model: nn.Module, device: torch.device = CPU) -> list[Stage] | None:
     """The layers of a Sequential of the form ``[Dropout] Linear (ReLU [Dropout] Linear)*``; None for any other model."""
-    if type(model) not in (nn.Sequential, BayesMLP) or not all(map(is_plain, model.parameters())):
+    if type(model) not in (nn.Sequential, BayesMLP) or not all(is_plain(p, device) for p in model.parameters()):
         return None
     assert isinstance(model, nn.Sequential)
     found, rest = [], list(model)
@@ -40,11 +40,15 @@ def stages(model: nn.Module) -> list[Stage] | None:
         return None
     shapes = [parameters_of(linear.weight)[0].shape for _, linear in found]
     chained = all(below[0] == above[1] for below, above in pairwise(shapes))
-    return found if chained and is_unwatched(model) else None
+    return found if chained and is_unwatched(model, device) else None
 
 
 def weights_of(layers: list[Stage]) -> list[GaussianPosterior | Tensor]:
     return [part for _, linear in layers for part in (linear.weight, linear.bias) if part is not None]
+
+
+def dropout_rates(layers: list[Stage]) -> list[float]:
+    return [dropout.p if dropout is not None and dropout.training else 0 for dropout, _ in layers]
 
 
 def _is_linear(layer: Any) -> bool:
@@ -56,11 +60,11 @@ def _is_linear(layer: Any) -> bool:
     return len(weight) == 2 and min(weight) > 0 and all(shape == weight[:1] for shape in bias)
 
 
-def takes(shapes: list[tuple[int, ...]], x: object) -> bool:
-    """Whether layers with weights of these shapes can be given ``x`` in C."""
+def takes(shapes: list[tuple[int, ...]], x: object, device: torch.device = CPU) -> bool:
+    """Whether layers with weights of these shapes can be given ``x`` as it is."""
     if type(x) is not Tensor or x.layout != torch.strided or x.is_nested or x.requires_grad:
         return False
-    return x.is_cpu and x.dtype == torch.float32 and x.shape[-1:] == shapes[0][1:] and x.numel() > 0
+    return x.device == device and x.dtype == torch.float32 and x.shape[-1:] == shapes[0][1:] and x.numel() > 0
 
 
 def checked_input(shapes: list[tuple[int, ...]], x: Tensor) -> Tensor:
@@ -88,9 +92,9 @@ class NativeNetwork:
 
     def begin(self) -> None:
         """Read the dropout layers' modes, and take a seed for their masks from torch's generator."""
-        for layer, (dropout, _) in zip(self.layers, self.stages, strict=True):
-            layer.dropout = dropout.p if dropout is not None and dropout.training else 0
-        seed = int(torch.randint(2**63 - 1, (), device="cpu")) if any(layer.dropout for layer in self.layers) else 0
+        for layer, rate in zip(self.layers, dropout_rates(self.stages), strict=True):
+            layer.dropout = rate
+        seed = fresh_seed() if any(layer.dropout for layer in self.layers) else 0
         self.network = kernel.Network(self.layers, len(self.layers), torch.get_num_threads(), 0, seed)
 
     def reserve(self, batch: int) -> None:

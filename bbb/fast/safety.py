@@ -12,7 +12,6 @@ from torch.overrides import _get_current_function_mode_stack
 from torch.utils._device import DeviceContext
 
 from bbb.fast.kernel import is_plain
-from bbb.layers import locally_sampled
 from bbb.posterior import GaussianPosterior, posteriors
 from bbb.precision import autocasts
 from bbb.priors import GaussianPrior, ScaleMixturePrior
@@ -21,24 +20,23 @@ from bbb.steps import PlainStep
 # The optimiser's other options must be off. The last two change nothing while they are.
 KNOWN_OPTIONS = ("lr", "betas", "eps", "weight_decay", "foreach", "dampening")
 CALL_HOOKS = ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks")
+ELSEWHERE = "it knows CPUs and CUDA devices alone"
 WRAPPERS = ("torch.nn.parallel", "torch.distributed")
 
 
-def obstacle(step: PlainStep, held: list[Tensor]) -> str | None:
+def obstacle(step: PlainStep, held: list[Tensor], device: torch.device) -> str | None:
     """Why the pass may not update the ``held`` parameters in the optimiser's place, if it may not."""
+    if device.type not in ("cpu", "cuda"):
+        return ELSEWHERE
     return (
         _of_optimizer(step.optimizer)
         or _of_model(step.model)
-        or (
-            None
-            if held
-            else "an ordinary network must be a Sequential of Linear, ReLU and Dropout, in float32 on a CPU"
-        )
-        or _of_parameters(step, held)
+        or (None if held else "an ordinary network must be a Sequential of Linear, ReLU and Dropout, in float32")
+        or _of_parameters(step, held, device)
     )
 
 
-def is_unwatched(model: nn.Module) -> bool:
+def is_unwatched(model: nn.Module, device: torch.device) -> bool:
     """Whether nothing would notice if the model's modules were not called."""
     return not (
         any(getattr(every_module, f"_global_{hooks}") for hooks in CALL_HOOKS)
@@ -47,7 +45,7 @@ def is_unwatched(model: nn.Module) -> bool:
         or any(not isinstance(mode, DeviceContext) for mode in _get_current_function_mode_stack())
         or torch._C._len_torch_dispatch_stack()
         or torch.is_anomaly_enabled()
-        or autocasts(torch.device("cpu"))
+        or autocasts(device)
     )
 
 
@@ -75,8 +73,6 @@ def _of_optimizer(optimizer: Optimizer) -> str | None:
 def _of_model(model: nn.Module) -> str | None:
     if wrapper := next((type(m) for m in model.modules() if type(m).__module__.startswith(WRAPPERS)), None):
         return f"{wrapper.__name__} must see every gradient"
-    if any(q.mu.device.type != "cpu" for q in locally_sampled(model)):
-        return "a layer samples locally, which it knows only on a CPU"
     for q in posteriors(model):
         known = type(q) is GaussianPosterior and not _is_patched(q) and q.mu.shape == q.rho.shape
         if not known or type(q.prior) not in (GaussianPrior, ScaleMixturePrior):
@@ -86,14 +82,14 @@ def _of_model(model: nn.Module) -> str | None:
     return None
 
 
-def _of_parameters(step: PlainStep, held: list[Tensor]) -> str | None:
+def _of_parameters(step: PlainStep, held: list[Tensor], device: torch.device) -> str | None:
     trained = [parameter for group in step.optimizer.param_groups for parameter in group["params"]]
     every = {*step.model.parameters(), *trained}
     if any(parameter._backward_hooks or parameter._post_accumulate_grad_hooks for parameter in every):
         return "it would skip the parameters' hooks"
     if not set(trained).issuperset(held) or not all(parameter.requires_grad for parameter in held):
         return "a posterior is frozen"
-    device, memory = held[0].device, list(held)
+    memory = list(held)
     for parameter in held:
         if type(parameter) is not nn.Parameter or not is_plain(parameter, device) or not parameter.numel():
             return "it needs contiguous float32 parameters, on one device"
@@ -110,5 +106,5 @@ def _of_parameters(step: PlainStep, held: list[Tensor]) -> str | None:
 
 
 def _overlap(tensors: list[Tensor]) -> bool:
-    spans = sorted((each.data_ptr(), each.data_ptr() + each.nbytes) for each in tensors if not each.is_meta)
+    spans = sorted((each.data_ptr(), each.data_ptr() + each.nbytes) for each in tensors)
     return any(start < end for (_, end), (start, _) in pairwise(spans))

@@ -61,6 +61,17 @@ def has_exact_slab(q: GaussianPosterior, closed_form: ClosedForm) -> bool:
     return q.has_exact_kl(closed_form) or closed_form == "slab"
 
 
+def settings_of(optimizer: Optimizer) -> list[list[float]]:
+    """Those that a pass reads, and that may change from one step to the next."""
+    groups = optimizer.param_groups
+    return [[*map(float, (g["lr"], g["weight_decay"], g.get("eps", 0), *g.get("betas", ())))] for g in groups]
+
+
+def fresh_seed() -> int:
+    """From the CPU's generator on every device, so that a GPU's run has its CPU twin's noise."""
+    return int(torch.randint(2**63 - 1, (), device="cpu"))
+
+
 def parameters_of(source: GaussianPosterior | Tensor) -> tuple[Tensor, ...]:
     return (source.mu, source.rho) if isinstance(source, GaussianPosterior) else (source,)
 

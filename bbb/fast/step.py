@@ -7,7 +7,8 @@ from torch import Tensor
 
 from bbb.draws import pinned
 from bbb.fast import build, safety
-from bbb.fast.compiled import CompiledPass
+from bbb.fast.gpu import TritonNetwork, TritonPass
+from bbb.fast.graphs import Graphs
 from bbb.fast.local import LocalNetwork
 from bbb.fast.native import NativePass
 from bbb.fast.network import NativeNetwork, Pair, Stage, stages, takes, weights_of
@@ -22,16 +23,17 @@ from bbb.steps import PlainStep
 class FusedStep(PlainStep):
     """The plain step's algorithm in two parts: backpropagation to the drawn weights, then one pass for all the rest.
 
-    Parameters that the pass does not hold (a learned noise, a batch norm) are left to the optimiser. Each epoch is
-    planned afresh from what it finds, and is plain if there is an ``obstacle``.
+    The pass is in C, or if ``compiled`` in Triton. Parameters that it does not hold (a learned noise, a batch norm) are
+    left to the optimiser. Each epoch is planned afresh from what it finds, and is plain if there is an ``obstacle``.
     """
 
-    network: NativeNetwork | LocalNetwork | None
-    update: NativePass | CompiledPass
+    network: NativeNetwork | LocalNetwork | TritonNetwork | None
+    update: NativePass | TritonPass
 
     def __init__(self, plain: PlainStep, *, compiled: bool = False) -> None:
         super().__init__(plain.model, plain.likelihood, plain.optimizer, plain.samples, plain.closed_form)
-        self.compiled = compiled
+        self.compiled, self.device = compiled, next(self.model.parameters()).device
+        self.built_for: object = None
         self.addresses: list[object] | None = None  # of what the pass holds, when it made its draw
         self._plan()
 
@@ -62,65 +64,90 @@ class FusedStep(PlainStep):
     def __call__(self, x: Tree, y: Tree, kl_weight: float, *, keep_gradients: bool = False) -> Tensor:
         """Writing the gradients to ``.grad`` costs time, so only ``keep_gradients`` does it."""
         self.refresh()
-        if not self.fused or (self.network and not takes(self.network.shapes, x)):
+        if not self.fused or (self.network and not takes(self.network.shapes, x, self.device)):
             self.addresses = None
             return super().__call__(x, y, kl_weight)
         for parameter in self.trained:
             parameter.grad = None
-        with torch.enable_grad():
-            costs = [self._backpropagate(x, y, sample) for sample in range(self.samples)]
-        for slot in self.slots:
-            slot.collect_gradients()
-        gradients = {parameter: torch.empty_like(parameter) for parameter in self.held if keep_gradients}
-        self.update(kl_weight, gradients)
+        alone = len(self.trained) == len(self.held)
+        capturable = isinstance(self.network, TritonNetwork) and self.likelihood.capturable and type(y) is Tensor
+        if capturable and alone and not keep_gradients:
+            cost = self._replayed(x, y, kl_weight)
+        else:
+            cost = self._backpropagate(x, y)
+            gradients = {parameter: torch.empty_like(parameter) for parameter in self.held if keep_gradients}
+            self.update(kl_weight, gradients)
+            if not alone:
+                self._step_the_others()
+            for parameter, gradient in gradients.items():
+                parameter.grad = gradient
         torch.autograd.graph.increment_version(self.held)
-        if len(self.trained) > len(self.held):
-            for parameter in self.trained:
-                if parameter.grad is not None:
-                    parameter.grad /= self.samples
-            self.optimizer.step()
-        for parameter, gradient in gradients.items():
-            parameter.grad = gradient
-        return costs[0] if self.samples == 1 else torch.stack(costs).mean()
+        return cost
+
+    def _replayed(self, x: Tensor, y: Tensor, kl_weight: float) -> Tensor:
+        update, network = self.update, self.network
+        assert isinstance(update, TritonPass) and isinstance(network, TritonNetwork)
+
+        def work(x: Tensor, y: Tensor) -> Tensor:
+            cost = self._backpropagate(x, y)
+            update.enqueue({})
+            return cost
+
+        update.prepare(kl_weight)
+        likelihood = [part.data_ptr() for part in self.likelihood.buffers()], self.likelihood.extra_repr()
+        return self.graphs(work, x, y, (self.addresses, network.rates, likelihood))
+
+    def _step_the_others(self) -> None:
+        for parameter in self.trained:
+            if parameter.grad is not None:
+                parameter.grad /= self.samples
+        self.optimizer.step()
 
     def _plan(self) -> None:
         self.trained = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
-        layers = None if self.compiled else self._native_layers()
+        self.local = locally_sampled(self.model)
+        layers = self._layers_by_hand()
         sources = weights_of(layers) if layers else posteriors(self.model)
         self.held = [parameter for source in sources for parameter in parameters_of(source)]
-        self.obstacle = safety.obstacle(self, self.held)
-        if self.fused and not self.compiled:
-            library = build.load() if self.held[0].is_cpu else None
-            self.obstacle = (
-                None if library else "no C compiler could build it" if self.held[0].is_cpu else "it left the CPU"
-            )
-        if not self.fused:
-            return
-        self.local = locally_sampled(self.model)
+        self.obstacle = safety.obstacle(self, self.held, self.device)
+        if self.fused and not self.compiled and not (self.device.type == "cpu" and build.load()):
+            self.obstacle = "no C compiler could build it"
+        if self.fused:
+            memory = [(id(parameter), parameter.data_ptr(), parameter.shape) for parameter in self.held]
+            wanted = memory, [*map(id, sources)], layers, self.local, self.samples, self.closed_form, self.optimizer
+            if wanted != self.built_for:
+                self._build(sources, layers)
+                self.built_for = wanted
+
+    def _build(self, sources: Sequence[GaussianPosterior | Tensor], layers: list[Stage] | None) -> None:
         slots = {each: Slot.of(each, self.samples, variance=bool(self.local and layers)) for each in sources}
-        self.slots, self.network = list(slots.values()), None
+        by_layer = [(slots[each.weight], None if each.bias is None else slots[each.bias]) for _, each in layers or []]
+
+        def pairs(name: str) -> list[Pair]:
+            return [(getattr(weight, name), getattr(bias, name, None)) for weight, bias in by_layer]
+
+        self.slots, self.graphs = list(slots.values()), Graphs()
         if self.compiled:
-            self.update = CompiledPass(self.slots, self.optimizer, self.closed_form)
+            self.update = TritonPass(self.slots, self.optimizer, self.closed_form)
+            self.network = TritonNetwork(layers, pairs("w"), pairs("grad")) if layers else None
             return
+        library = build.load()
         assert library is not None
         self.update = NativePass(library, self.slots, self.optimizer, self.closed_form)
-        if layers:
-            by_layer = [(slots[each.weight], None if each.bias is None else slots[each.bias]) for _, each in layers]
+        if layers and self.local:
+            self.network = LocalNetwork(library, by_layer)
+        else:
+            self.network = NativeNetwork(library, layers, pairs("w"), pairs("grad")) if layers else None
 
-            def pairs(name: str) -> list[Pair]:
-                return [(getattr(weight, name), getattr(bias, name, None)) for weight, bias in by_layer]
-
-            local = LocalNetwork(library, by_layer) if self.local else None
-            self.network = local or NativeNetwork(library, layers, pairs("w"), pairs("grad"))
-
-    def _native_layers(self) -> list[Stage] | None:
-        """The layers, if the whole model can be backpropagated by hand."""
-        layers, local = stages(self.model), locally_sampled(self.model)
+    def _layers_by_hand(self) -> list[Stage] | None:
+        """The layers, if the whole model can be backpropagated without autograd."""
+        layers, local = stages(self.model, self.device), self.local
         if not layers or not {p for p in self.trained if p.requires_grad}.issuperset(self.model.parameters()):
             return None
         if local:
-            all_local = all(not dropout and linear.weight in local for dropout, linear in layers)
-            return layers if all_local and self.samples == 1 and all(q.pinned is None for q in local) else None
+            alike = all(not dropout and linear.weight in local for dropout, linear in layers)
+            free = all(q.pinned is None for q in local)
+            return layers if alike and free and self.samples == 1 and not self.compiled else None
         ordinary = not all(isinstance(source, GaussianPosterior) for source in weights_of(layers))
         return None if ordinary and self.samples > 1 else layers  # an ordinary weight has one row for its gradient
 
@@ -130,8 +157,15 @@ class FusedStep(PlainStep):
         found: list[object] = [(parameter.data_ptr(), parameter.requires_grad) for parameter in self.held]
         return found + [part.data_ptr() for state in states for part in state if isinstance(part, Tensor)]
 
-    def _backpropagate(self, x: Tree, y: Tree, sample: int) -> Tensor:
-        """Leave the likelihood cost's gradient at this draw in the slots, and return the cost."""
+    def _backpropagate(self, x: Tree, y: Tree) -> Tensor:
+        """Leave the likelihood cost's gradient at each draw in the slots, and return the mean cost."""
+        with torch.enable_grad():
+            costs = [self._backpropagate_draw(x, y, sample) for sample in range(self.samples)]
+        for slot in self.slots:
+            slot.collect_gradients()
+        return costs[0] if self.samples == 1 else torch.stack(costs).mean()
+
+    def _backpropagate_draw(self, x: Tree, y: Tree, sample: int) -> Tensor:
         if self.network:
             output = self.network.forward(x, sample).requires_grad_()
             nll = self.likelihood.nll(self.likelihood.read(output.clone()), y)
@@ -150,18 +184,3 @@ class FusedStep(PlainStep):
         if self.network:
             self.network.backward(torch.zeros_like(output) if output.grad is None else output.grad, sample)
         return nll.detach()
-
-
-def fuse(plain: PlainStep, fused: bool | None = None) -> PlainStep:
-    """The fused step if it applies, and else the plain one. False never fuses, and True raises if it cannot.
-
-    On a GPU only True fuses: that route has not yet been run on one. Under local sampling too only True fuses, because
-    seeded results and checkpoints of the default belong to the plain step.
-    """
-    on_cpu = next(plain.model.parameters()).device.type == "cpu"
-    if fused is False or (not fused and (locally_sampled(plain.model) or not on_cpu)):
-        return plain
-    step = FusedStep(plain, compiled=not on_cpu)
-    if step.obstacle and fused:
-        raise ValueError(f"fused=True, but the fused step does not apply: {step.obstacle}")
-    return step if step.fused else plain

@@ -1,4 +1,4 @@
-/* The pass over the weights: complexity gradient, optimiser update and next draw. compiled.py says it in torch.
+/* The pass over the weights: complexity gradient, optimiser update and next draw. triton_kernels.py is its twin.
    Each block of weights stays in the fastest cache while the short loops below run over it. */
 #include "kernel.h"
 #include "noise.h"

@@ -12,7 +12,6 @@ import bbb
 from bbb.fast import build, for_inference, fuse
 from bbb.fast.kernel import BLOCK, address
 from bbb.fast.local import LocalNetwork
-from bbb.fast.step import FusedStep
 from bbb.steps import PlainStep
 
 pytestmark = pytest.mark.usefixtures("kernel")
@@ -63,10 +62,6 @@ def kernel_noise(step):
             if isinstance(slot.source, bbb.GaussianPosterior):
                 noise.append(eps.flatten()[:size].view_as(slot.w[0]))
     return noise
-
-
-def compiled_noise(step):
-    return [noise[sample].clone() for sample in range(step.samples) for noise in step.update.noise]
 
 
 def assert_same_path(fused, plain, x, y, shares, noise=kernel_noise, atol=2e-6):
@@ -234,24 +229,6 @@ def test_dropout_has_the_right_rate_scale_and_gradient():
     assert not torch.equal(kept_x, fused.network.buffers[0][0].T != 0)
 
 
-@pytest.mark.parametrize(
-    ("prior", "optimiser", "samples"), [("mixture", "adam", 2), ("mixture-slab", "sgd", 2), ("gaussian", "sgd", 1)]
-)
-def test_the_pass_for_gpus_follows_autograd(prior, optimiser, samples, device):
-    """A GPU compiles it in earnest. Elsewhere it is traced, as one graph, and then interpreted."""
-    first, plain = steps(perceptron(PRIORS[prior][0]).to(device), optimiser, samples, PRIORS[prior][1])
-    fused, (x, y) = FusedStep(first, compiled=True), batch()
-    with torch.compiler.set_stance(force_backend=None if device.type == "cuda" else "eager"):
-        assert_same_path(fused, plain, x.to(device), y.to(device), [0.1] * 10, compiled_noise, atol=1e-5)
-
-
-def test_the_pass_for_gpus_reads_nothing_back():
-    fused = FusedStep(steps(perceptron().to("meta"), "adam")[0], compiled=True)
-    with torch.compiler.set_stance("force_eager"):
-        fused.begin_epoch()
-        assert fused(*(part.to("meta") for part in batch()), 0.1).is_meta
-
-
 def test_the_thread_count_changes_nothing():
     results, before = [], torch.get_num_threads()
     try:
@@ -290,7 +267,7 @@ def hooked():
     [
         (perceptron, torch.optim.RMSprop, "RMSprop"),
         (perceptron, lambda p: torch.optim.SGD(p, momentum=0.9), "momentum"),
-        (lambda: perceptron(sampling="local").to("meta"), torch.optim.Adam, "locally"),
+        (lambda: perceptron().to("meta"), torch.optim.Adam, "CPUs and CUDA"),
         (lambda: perceptron().double(), torch.optim.Adam, "float32"),
         (lambda: bbb.prune(perceptron(), 0.5), torch.optim.Adam, "pruned"),
         (lambda: perceptron(torch.distributions.Laplace(0, 1)), torch.optim.Adam, "priors"),

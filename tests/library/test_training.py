@@ -15,7 +15,7 @@ HELD_OUT = two_classes(200, seed=1)
 
 @pytest.fixture(params=["plain", "fused"])
 def route(request, device):
-    """The options of ``fit`` that choose a step. On a GPU the fused one is opt-in, and has tests of its own."""
+    """The options of ``fit`` that choose a step. On a GPU the fused one has tests of its own."""
     return {"fused": False, "device": device} if request.param == "plain" else {"fused": True}
 
 

@@ -1,0 +1,83 @@
+"""Whether to take the fused step. On a GPU it must first pass a trial."""
+
+import warnings
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from bbb.fast import build, safety
+from bbb.fast.step import FusedStep
+from bbb.layers import BayesMLP, locally_sampled
+from bbb.likelihoods import CategoricalLikelihood
+from bbb.precision import without_autocast
+from bbb.priors import ScaleMixturePrior
+from bbb.seeding import seeded
+from bbb.steps import PlainStep
+
+TOLERANCE = 0.02  # of how far a tensor moved; loose enough for TF32's products
+
+
+def fuse(plain: PlainStep, fused: bool | None = None) -> PlainStep:
+    """The fused step if it applies, and else the plain one. False never fuses, and True raises if it cannot.
+
+    Under local sampling only True fuses, because seeded results of the default belong to the plain step.
+    """
+    if fused is False or (not fused and locally_sampled(plain.model)):
+        return plain
+    device = next(plain.model.parameters()).device
+    step = FusedStep(plain, compiled=device.type != "cpu")
+    reason = step.obstacle or (None if device.type == "cpu" else fault_on(device))
+    if reason and fused:
+        raise ValueError(f"fused=True, but the fused step does not apply: {reason}")
+    return plain if reason else step
+
+
+def available(device: torch.device | str) -> bool:
+    """Whether the fused step can run on this device at all. The first call compiles it, and on a GPU tries it."""
+    device = torch.device(device)
+    return build.load() is not None if device.type == "cpu" else fault_on(torch.empty(0, device=device).device) is None
+
+
+@cache
+def fault_on(device: torch.device) -> str | None:
+    if device.type != "cuda":
+        return safety.ELSEWHERE
+    if fault := trial(device):
+        warnings.warn(
+            f"bbb's fused step failed its trial on {device} ({fault}), so it takes the slower plain one.", stacklevel=2
+        )
+    return fault
+
+
+def trial(device: torch.device) -> str | None:
+    """What goes wrong when small networks take a few steps on the device, graph included, and on the CPU, from one seed."""
+    try:
+        for bayesian in True, False:
+            ours, theirs = (
+                _moves(bayesian, device, compiled=True),
+                _moves(bayesian, torch.device("cpu"), compiled=False),
+            )
+            for found, expected in zip(ours, theirs, strict=True):
+                if not (found - expected).norm() <= TOLERANCE * expected.norm():
+                    return "its numbers differ from the CPU's"
+    except Exception as error:  # noqa: BLE001  (whatever a new driver, card or Triton may raise)
+        return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    return None
+
+
+def _moves(bayesian: bool, device: torch.device, compiled: bool) -> list[Tensor]:
+    """The steps' costs, and how each parameter moved."""
+    with seeded("trial"), torch.device("cpu"), without_autocast(device), without_autocast(torch.device("cpu")):
+        x, y = torch.randn(6, 32, 40).float().to(device), torch.randint(3, (6, 32)).to(device)
+        model: nn.Module = BayesMLP([40, 30, 3], prior=ScaleMixturePrior(0.5, 0.5, 0.1), init_sigma=0.1)
+        if not bayesian:
+            model = nn.Sequential(nn.Dropout(0.2), nn.Linear(40, 30), nn.ReLU(), nn.Dropout(0.5), nn.Linear(30, 3))
+        parameters = list(model.to(device, torch.float32).parameters())
+        before = [parameter.detach().clone() for parameter in parameters]
+        optimizer = torch.optim.Adam(parameters, eps=0.1) if bayesian else torch.optim.SGD(parameters)
+        step = FusedStep(PlainStep(model, CategoricalLikelihood(), optimizer), compiled=compiled)
+        costs = step.epoch(zip(x, y, strict=True), [0.5**i for i in range(len(x))])
+    if not step.fused or (compiled and not step.graphs.captured):
+        raise RuntimeError(step.obstacle or "no step was captured in a graph")
+    return [costs.cpu(), *((after.detach() - first).cpu() for after, first in zip(parameters, before, strict=True))]
