@@ -1,7 +1,7 @@
 # make book [PROFILE=quick]   execute the notebooks and render _build/html
 # make test                   every test; those of the site run if it has been built
 # make test-gpu               the same on CUDA, with the notebooks in smoke; it fails without a GPU
-# make lint                   ruff and mypy
+# make lint                   ruff, mypy, and the check that imports run one way
 # make notebooks              refresh the outputs that are committed with the notebooks
 # make pins                   choose the versions in requirements.txt again (needs uv)
 #
@@ -35,6 +35,7 @@ lint: $(INSTALLED)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
+	$(PYTHON) -c "from importlinter.cli import lint_imports_command as check; check()" --no-cache
 
 notebooks: $(INSTALLED)
 	$(PYTHON) book/_scripts/chapters.py

@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 from chapters import BOOK, CONFIG, execute_all, listed_pages, notebooks_among, require_files, usable_cores
 
-from bbb_experiments import provenance
 from bbb_experiments.errors import UserError
+from bbb_experiments.runs import provenance
 
 BIBLIOGRAPHY = BOOK / "bibliography.md"
 

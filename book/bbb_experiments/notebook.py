@@ -11,13 +11,15 @@ from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote
 
+import torch
 from IPython import get_ipython
 from IPython.display import display
 
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import Exhibit, style
+from bbb_experiments.presentation.markup import with_mathml
 from bbb_experiments.presentation.page import exhibit_html, varying
-from bbb_experiments.workspace import SHIPPED_SCALE, Workspace
+from bbb_experiments.workspace import Workspace
 
 _SIDE = " Only the searches, the benchmark and one sample posterior are read from shipped records."
 _PROFILES = {
@@ -57,6 +59,8 @@ class Chapter:
         """
         links = {path.suffix[1:]: _link(path) for path in exhibit.export(self.workspace.out, self.profile)}
         html = exhibit_html(exhibit, self.profile, self.device, links)
+        if "google.colab" in sys.modules:  # it runs no MathJax on HTML outputs
+            html = with_mathml(html)
         display({"text/html": varying(html) if varies else html, "text/plain": exhibit.heading}, raw=True)
 
     def say(self, markdown: str, *, varies: bool = False) -> None:
@@ -66,8 +70,6 @@ class Chapter:
 
     def assert_on_device(self, *things: object) -> None:
         """Assert that each module or tensor is on the chapter's device, and that each record was made there."""
-        import torch
-
         wanted = torch.device(self.device).type
         for thing in things:
             if isinstance(thing, torch.nn.Module):
@@ -101,20 +103,10 @@ def open_chapter(
     except UserError as error:
         raise ParameterError(str(error)) from None
     style.use()
-    display({"text/html": _banner(workspace.profile), "text/plain": f"Profile: {workspace.profile}"}, raw=True)
+    banner = f"<strong>Profile: <code>{workspace.profile}</code>.</strong> {_PROFILES[workspace.profile]} "
+    html = f'<p class="profile-banner">{banner}</p>'
+    display({"text/html": html, "text/plain": f"Profile: {workspace.profile}"}, raw=True)
     return Chapter(workspace)
-
-
-def _banner(profile: str) -> str:
-    text = _PROFILES[profile]
-    short = [experiment.replace("mnist", "MNIST") for experiment, scale in SHIPPED_SCALE.items() if scale != "paper"]
-    if profile == "recorded":
-        warning = (
-            f"Not all runs at the paper's scale have been made ({', '.join(short)}). A table or figure says if it shows "
-            "<code>quick</code> ones, much shorter than the paper's."
-        )
-        text += " " + varying(warning if short else "")
-    return f'<p class="profile-banner"><strong>Profile: <code>{profile}</code>.</strong> {text}</p>'
 
 
 def _check_parameter_names(cells: list[str]) -> None:

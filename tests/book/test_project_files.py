@@ -36,7 +36,7 @@ def test_the_title_author_and_version_are_the_same_everywhere():
     citation, config = read_yaml("CITATION.cff"), read_yaml("_config.yml")
     assert citation["title"] == config["title"] == credit.TITLE
     assert citation["authors"][0]["name"] == config["author"] == PROJECT["authors"][0]["name"] == credit.AUTHOR
-    assert (citation["version"], citation["license"]) == (PROJECT["version"], PROJECT["license"])
+    assert (citation["version"], citation["license"]) == (PROJECT["version"].partition("!")[2], PROJECT["license"])
 
 
 def test_the_workflows_pass_actionlint():

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 import bbb
-from bbb_experiments import calibration, claims, mnist, published, results, runner
+from bbb_experiments import calibration, claims, mnist, published, results
 from bbb_experiments.calibration.comparison import Comparison
 from bbb_experiments.mnist import statistics
+from bbb_experiments.runs import runner
 from bbb_experiments.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]

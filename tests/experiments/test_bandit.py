@@ -13,7 +13,7 @@ from bbb_experiments.bandit.learners import FusedLearner, learner
 from bbb_experiments.bandit.play import Agent
 from bbb_experiments.data import Mushrooms, load_mushroom
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run
+from bbb_experiments.runs import Run
 from bbb_experiments.workspace import Workspace
 
 EDIBLE = np.arange(8124) < 4208

@@ -7,7 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from bbb_experiments import bench
 from bbb_experiments.bench import contenders, memory, products, timing
 from bbb_experiments.errors import UserError
-from bbb_experiments.records import load_all
+from bbb_experiments.runs.records import load_all
 from bbb_experiments.workspace import Workspace
 
 SIZES, X, Y = [784, 16, 16, 10], torch.rand(128, 784), torch.zeros(128, dtype=torch.int64)

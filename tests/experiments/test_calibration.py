@@ -8,16 +8,16 @@ import torch
 from generated_files import digit_arrays, write_digits
 from torch import nn
 
-from bbb_experiments import mnist, runner
+from bbb_experiments import mnist
 from bbb_experiments.calibration import Calibration, figures, measures, outcomes, plan, tables
 from bbb_experiments.calibration.comparison import Comparison, half_width
+from bbb_experiments.calibration.experiment import trained
 from bbb_experiments.calibration.methods import AVERAGING, NAMES, TEMPERATURES, Methods, average, fit_temperature
-from bbb_experiments.calibration.networks import trained
 from bbb_experiments.data import DataError, catalogue, load_fashion_mnist, load_mnist
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run, settings_of
 from bbb_experiments.mnist.training import classify, split
-from bbb_experiments.verify import verify
+from bbb_experiments.runs import Run, runner, settings_of
+from bbb_experiments.runs.verify import verify
 from bbb_experiments.workspace import Workspace
 
 [SMOKE] = plan("smoke")
@@ -225,8 +225,8 @@ def test_only_lost_weights_are_trained_again(copy, record, monkeypatch):
     key = runner.key_here(SETTINGS.bayesian, copy)
     kept = runner.record_path(key, copy).read_bytes()
     runner.weights_path(key, copy).unlink()
-    runs, run = [], mnist.Mnist.run
-    monkeypatch.setattr(mnist.Mnist, "run", lambda self, how: runs.append(self) or run(self, how))
+    runs, run = [], mnist.run
+    monkeypatch.setattr(mnist, "run", lambda settings, how: runs.append(settings) or run(settings, how))
     again = SETTINGS.run(Run(copy))
     assert runs == [SETTINGS.bayesian]
     assert runner.record_path(key, copy).read_bytes() == kept

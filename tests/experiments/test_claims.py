@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bbb_experiments import claims, published, runner
+from bbb_experiments import claims, published
 from bbb_experiments.claims.catalogue import CLAIMS
 from bbb_experiments.claims.verdicts import NOT_REPRODUCED, NOT_RUN, PARTLY, REPRODUCED, decide
 from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.outcomes import SNR_EDGES
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record, runner
 from bbb_experiments.workspace import Workspace
 
 BY_ID = {claim.id: claim for claim in CLAIMS}

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from importlib import metadata
 from types import SimpleNamespace
 
@@ -12,9 +11,10 @@ import pytest
 import toy_experiment
 from toy_experiment import Toy, began, command_fixture, make, plan, workspace_fixture  # noqa: F401
 
-from bbb_experiments import results, runner
+from bbb_experiments import results
 from bbb_experiments.presentation import Table
-from bbb_experiments.workspace import SHIPPED_SCALE
+from bbb_experiments.registry import planned
+from bbb_experiments.runs import runner
 
 
 @pytest.fixture
@@ -27,7 +27,6 @@ def toy_table(workspace, monkeypatch):
 
     monkeypatch.setattr(toy_experiment, "table", table, raising=False)
     monkeypatch.setitem(results.RESULTS, "toy-table", ("toy", "toy.plan", "toy.table"))
-    monkeypatch.setitem(SHIPPED_SCALE, "toy", "paper")
 
 
 @pytest.mark.parametrize(
@@ -96,26 +95,21 @@ def test_recorded_draws_from_the_shipped_records_and_other_profiles_never_do(com
     assert set(table.profile) == {"smoke"}
 
 
-def test_recorded_shows_full_length_runs_as_soon_as_one_is_shipped(workspace, monkeypatch):
-    def sized(scale):
-        return [Toy(seed=seed + 10 * (scale == "paper")) for seed in range(2)]
-
-    monkeypatch.setitem(SHIPPED_SCALE, "toy", "quick")
-    recorded = replace(workspace, profile="recorded")
-    assert recorded.shown("toy", sized) == (sized("quick"), "quick")
-    make(Toy(seed=11), workspace).save(runner.SHIPPED)
-    assert recorded.shown("toy", sized) == ([Toy(seed=11)], "paper")
-    assert replace(workspace, profile="quick").shown("toy", sized) == (sized("quick"), "quick")
-    monkeypatch.setitem(SHIPPED_SCALE, "toy", "paper")  # from now on a missing record is an error
-    assert recorded.shown("toy", sized) == (sized("paper"), "paper")
-
-
-@pytest.mark.parametrize(("options", "fused"), [([], True), (["--no-fused"], False)])
-def test_no_fused_reaches_the_run(command, toy_table, monkeypatch, options, fused):
-    seen, run = set(), Toy.run
-    monkeypatch.setattr(Toy, "run", lambda self, context: seen.add(context.workspace.fused) or run(self, context))
+@pytest.mark.parametrize(
+    ("options", "variable", "fused"),
+    [([], "", True), ([], "yes", True), (["--no-fused"], "1", False), ([], "0", False), ([], " False ", False)],
+)
+def test_no_fused_reaches_the_run(command, toy_table, monkeypatch, options, variable, fused):
+    seen, run = set(), toy_experiment.run
+    monkeypatch.setenv("BBB_FUSED", variable)
+    monkeypatch.setattr(toy_experiment, "run", lambda toy, how: seen.add(how.workspace.fused) or run(toy, how))
     command("run", "toy-table", "--profile", "smoke", *options)
     assert seen == {fused}
+
+
+def test_a_switch_that_says_neither_yes_nor_no_is_refused(command, monkeypatch):
+    monkeypatch.setenv("BBB_FUSED", "never")
+    assert "BBB_FUSED must be 1 or 0, got 'never'" in command("status", status=2)
 
 
 def test_a_damaged_record_stops_a_run_before_any_training(command, toy_table, workspace, tmp_path):
@@ -145,7 +139,7 @@ def test_status_tells_every_state_apart(command, toy_table, workspace):
 
 def test_status_needs_no_data(command, tmp_path):
     printed = command("status", "--profile", "paper", "--data", tmp_path)
-    assert all(f"\n{experiment}, at paper scale: " in printed for experiment in SHIPPED_SCALE)
+    assert all(f"\n{experiment}, at paper scale: " in printed for experiment in planned())
     assert "missing" in printed and "finished" not in printed
 
 

@@ -17,10 +17,11 @@ from toy_experiment import Toy, began, command_fixture, files, make, wait_until,
 
 from bbb.fast.step import FusedStep
 from bbb.steps import PlainStep
-from bbb_experiments import experiment, runner, sweep
+from bbb_experiments import registry, sweep
 from bbb_experiments.bandit.play import Agent
 from bbb_experiments.cli import main
-from bbb_experiments.records import load_all
+from bbb_experiments.runs import runner
+from bbb_experiments.runs.records import load_all
 from bbb_experiments.workspace import Workspace
 
 GRIDS = {  # each real one is three stretches of four steps
@@ -48,7 +49,7 @@ def child(arguments, environment, threads, folder, log, moment):
     os.environ.update(environment)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), sys.stderr.fileno())
     torch.set_num_threads(threads)
-    sys.modules["bbb_experiments.toy"], experiment.EXPERIMENTS["toy"] = toy_experiment, "toy.Toy"
+    sys.modules["bbb_experiments.toy"], registry.EXPERIMENTS["toy"] = toy_experiment, registry.Experiment("toy.Toy")
     event, patterns = MOMENTS.get(moment, (None, []))
     chances = itertools.count(-1 if event == "step" else 0)
 
@@ -238,5 +239,5 @@ def test_verify_passes_a_real_run_and_fails_it_once_its_training_changes(command
     def hasty(self, model, weight_decay=0):
         return torch.optim.Adam(model.parameters(), lr=self.lr * 1.5)
 
-    monkeypatch.setattr(experiment.settings_class(name), "optimizer_for", hasty)
+    monkeypatch.setattr(registry.settings_class(name), "optimizer_for", hasty)
     assert "1 FAILED" in command("verify", "--records", workspace.out / "records", status=1)

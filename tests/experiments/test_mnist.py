@@ -8,10 +8,11 @@ import safetensors.torch
 import torch
 
 import bbb
-from bbb_experiments import mnist, published, runner
+from bbb_experiments import mnist, published
 from bbb_experiments.data import load_mnist
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import Mnist, outcomes, statistics, training
+from bbb_experiments.runs import runner
 from bbb_experiments.workspace import Workspace
 
 SMALL = {"units": 24, "epochs": 4, "train_size": 600, "lr": 0.01, "test_samples": 2}

@@ -1,5 +1,6 @@
 """The helper that every chapter opens. tests/book runs it in real kernels."""
 
+import sys
 from types import SimpleNamespace
 
 import matplotlib as mpl
@@ -32,13 +33,6 @@ def test_the_page_says_which_profile_made_it(profile, shown):
     assert f"Profile: <code>{profile}</code>" in shown[0]["text/html"]
 
 
-@pytest.mark.parametrize(("scale", "warned"), [("quick", True), ("paper", False)])
-def test_the_page_says_if_shipped_runs_are_short(scale, warned, shown, monkeypatch):
-    monkeypatch.setattr(notebook, "SHIPPED_SCALE", {"bandit": scale})
-    open_chapter()
-    assert ("much shorter than the paper's" in shown[0]["text/html"]) == warned
-
-
 def test_a_parameter_overrides_the_environment(monkeypatch):
     monkeypatch.setenv("BBB_PROFILE", "smoke")
     assert (open_chapter().profile, open_chapter("quick").profile) == ("smoke", "quick")
@@ -58,6 +52,17 @@ def test_show_exports_and_links_relative_to_the_notebook(shown, tmp_path):
     fixed, marked = (output["text/html"] for output in shown[1:])
     assert 'href="my%20results/small.tex"' in fixed and (tmp_path / "my results" / "small.tex").is_file()
     assert fixed.index("1.5</td>") < fixed.index("<!-- varies -->") and marked.startswith("<!-- varies -->")
+
+
+def test_on_colab_maths_needs_no_mathjax(shown, monkeypatch):
+    table = Table("small", "A table", r"Costs in \$, for $\sigma < 1$.", pd.DataFrame({r"$\beta_2$": [1.5]}))
+    book = open_chapter()
+    book.show(table)
+    monkeypatch.setitem(sys.modules, "google.colab", sys)
+    book.show(table)
+    elsewhere, on_colab = (output["text/html"] for output in shown[1:])
+    assert elsewhere.count('class="math"') == on_colab.count("<math") == 2
+    assert "<msub>" in on_colab and "&#x0003C;" in on_colab and 'class="math"' not in on_colab
 
 
 def test_say_removes_the_indentation(shown):

@@ -10,10 +10,10 @@ import torch
 import bbb
 from bbb_experiments import nuts
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run
 from bbb_experiments.nuts import Nuts
 from bbb_experiments.nuts.network import potential, standardise
-from bbb_experiments.runner import make_record, shipped_record
+from bbb_experiments.runs import Run
+from bbb_experiments.runs.runner import make_record, shipped_record
 from bbb_experiments.workspace import Workspace
 
 SMALL = Nuts(units=3, points=10, chains=2, warmup=150, draws=500, max_tree_depth=6, epochs=10)

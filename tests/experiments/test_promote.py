@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from toy_experiment import CLEAN_COMMIT, Toy, command_fixture, files, make, workspace_fixture  # noqa: F401
 
-from bbb_experiments import provenance, runner
+from bbb_experiments.runs import provenance, runner
 
 
 @pytest.fixture

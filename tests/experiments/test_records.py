@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bbb_experiments.records import FORMAT_VERSION, Record, RecordError, record_key
+from bbb_experiments.runs.records import FORMAT_VERSION, Record, RecordError, record_key
 
 (FIXTURE,) = (Path(__file__).parents[1] / "fixtures" / "records" / "format-1").glob("*.json")
 

@@ -9,11 +9,11 @@ from scipy.stats import norm
 
 from bbb_experiments import regression
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run
 from bbb_experiments.regression import Regression, plan, search
 from bbb_experiments.regression.curve import GRID, curve, held_out_data, training_data
 from bbb_experiments.regression.predictions import band_summary, outcomes, quantiles
-from bbb_experiments.runner import make_record, shipped_record
+from bbb_experiments.runs import Run
+from bbb_experiments.runs.runner import make_record, shipped_record
 from bbb_experiments.workspace import Workspace
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from bbb_experiments import runner
 from bbb_experiments.experiment import Run, Settings, settings_of
 from bbb_experiments.records import SHIPPED, Record
+
+from bbb_experiments import runner
 from bbb_experiments.regression import Regression
 from bbb_experiments.workspace import Workspace
 
@@ -57,6 +57,10 @@ def test_settings_that_run_themselves_need_no_registry(tmp_path):
 
     (record,) = Workspace.open("smoke", tmp_path).train([Mine()])
     assert (record.summary, record.noise) == ({"total": 3}, "numpy")
+
+
+def test_a_moved_module_is_the_same_under_both_paths():
+    assert runner is import_module("bbb_experiments.runs.runner") and not hasattr(runner, "no_such_name")
 
 
 def test_a_subclass_may_build_on_an_experiments_methods(tmp_path):

@@ -7,10 +7,11 @@ import nbformat
 import pytest
 
 import bbb
-from bbb_experiments import mnist, runner
+from bbb_experiments import mnist
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist.training import classify
 from bbb_experiments.mnist.weights import load_network
+from bbb_experiments.runs import runner
 from bbb_experiments.workspace import Workspace
 
 SETTINGS = mnist.recipe("mixture", "paper")

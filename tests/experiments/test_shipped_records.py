@@ -8,8 +8,8 @@ import pytest
 
 from bbb_experiments import bandit, calibration, mnist, searches, sweep
 from bbb_experiments.cli import main
-from bbb_experiments.experiment import settings_of
-from bbb_experiments.records import SHIPPED, load_all
+from bbb_experiments.runs import settings_of
+from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.workspace import Workspace
 
 

@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import toy_experiment
 from toy_experiment import Toy, began, command_fixture, files, make, wait_until, workspace_fixture  # noqa: F401
 
-from bbb_experiments import pool, published, runner, sweep
+from bbb_experiments import published, sweep
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import settings_class
-from bbb_experiments.progress import varying
-from bbb_experiments.records import load_all
+from bbb_experiments.registry import settings_class
+from bbb_experiments.runs import pool, runner
+from bbb_experiments.runs.progress import varying
+from bbb_experiments.runs.records import load_all
 
 GRID = 'experiment = "toy"\n[settings]\nsteps = 5\n[[grid]]\nlr = [0.1, 3, 0.5]\nseed = [0, 1]\n'
 
@@ -117,9 +119,31 @@ def test_a_sweep_goes_on_past_divergence_and_skips_what_is_finished(command, gri
     table = pd.read_csv(workspace.out / "sweep-rates.csv")
     assert table.lr.tolist() == [0.5, 0.1, 3] and table.diverged.tolist() == [0, 0, 2]
     before = files(workspace.out)
-    monkeypatch.delattr(Toy, "run")
+    monkeypatch.delattr(toy_experiment, "run")
     assert "6 finished, 0 to do" in command("sweep", grid)
     assert files(workspace.out) == before
+
+
+def test_an_enormous_grid_is_counted_and_refused_before_any_run_is_built(command, grid, monkeypatch):
+    thousand = list(range(1, 1001))
+    grid.write_text(f'experiment = "toy"\n[[grid]]\nlr = {thousand}\nseed = {thousand}\nsteps = {thousand}')
+    monkeypatch.setattr(Toy, "check", lambda self: pytest.fail("a run was built"))
+    assert "1,000,000,000 runs, and a sweep may have at most 100,000" in command("sweep", grid, "--dry-run", status=2)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_sweep_goes_on_past_a_run_too_large_for_memory(command, grid, workspace, jobs):
+    grid.write_text(f'experiment = "toy"\n[[grid]]\nsteps = [{10**14}, 5]')
+    command("sweep", grid, "--jobs", jobs)
+    table = pd.read_csv(workspace.out / "sweep-rates.csv")
+    assert (table.steps.tolist(), table.failed.tolist(), table.diverged.tolist()) == ([5, 10**14], [0, 1], [0, 0])
+    assert "1 finished, 1 to do" in command("sweep", grid, "--dry-run")  # a larger machine may manage it
+
+
+def test_outside_a_sweep_a_run_too_large_for_memory_is_an_error_once_the_others_are_safe(workspace):
+    with pytest.raises(UserError, match="units=.* is too large for memory"):
+        workspace.train([settings_class("regression")(units=10**16), Toy()])
+    assert [record.experiment for record in load_all(workspace.out / "records")] == ["toy"]
 
 
 def test_progress_counts_the_runs_and_estimates_the_time_left(workspace, grid, capsys):
@@ -135,7 +159,7 @@ def test_a_dry_run_prices_the_work_left_by_whole_runs(command, grid, workspace, 
     make(Toy(steps=15), workspace, provenance={"cpu_time": 6600}).save(runner.SHIPPED)
     make(Toy(steps=50), workspace, provenance={"cpu_time": 1, "resumed": True}).save(runner.SHIPPED)
     make(Toy(lr=9), workspace, provenance={"cpu_time": 1}).save(runner.SHIPPED)
-    monkeypatch.delattr(Toy, "run")
+    monkeypatch.delattr(toy_experiment, "run")
     assert "1 finished, 5 to do. Estimated cost: 2.5 CPU-hours" in command("sweep", grid, "--dry-run")
 
 
@@ -207,6 +231,11 @@ def test_a_cluster_that_loses_a_worker_midway_gives_the_same_records(command, gr
         path.unlink()
     assert "6 finished, 0 to do" in command("sweep", grid, "--scheduler", address)
     assert not began(tmp_path)
+
+    grid.write_text(f'experiment = "toy"\n[[grid]]\nsteps = [{10**14}, 8]')
+    command("sweep", grid, "--scheduler", address)
+    assert pd.read_csv(workspace.out / "sweep-rates.csv").failed.tolist() == [0, 1]
+    assert len(load_all(workspace.out / "records")) == 6
 
     assert "no such GPU" in command("sweep", grid, "--scheduler", address, "--device", "cuda:99", status=2)
     with pytest.MonkeyPatch.context() as newer:

@@ -1,15 +1,18 @@
 """``bbb-reproduce verify`` passes sound records, and fails on every way in which one can go stale."""
 
 import math
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import toy_experiment
 from toy_experiment import Toy, command_fixture, make, workspace_fixture  # noqa: F401
 
 import bbb
-from bbb_experiments import runner
-from bbb_experiments.verify import gap
+from bbb_experiments.runs import runner
+from bbb_experiments.runs.records import SHIPPED, load_all
+from bbb_experiments.runs.verify import gap
 
 
 @pytest.fixture
@@ -34,16 +37,16 @@ def test_altered_numbers_fail_unless_within_the_experiments_tolerance(command, r
 
 
 def test_altered_code_fails(command, record, monkeypatch):
-    run = Toy.run
-    monkeypatch.setattr(Toy, "run", lambda self, *rest: run(self.replace(lr=self.lr * 1.01), *rest))
+    run = toy_experiment.run
+    monkeypatch.setattr(toy_experiment, "run", lambda toy, *rest: run(toy.replace(lr=toy.lr * 1.01), *rest))
     assert "1 FAILED" in command("verify", status=1)
 
 
 def test_code_that_now_diverges_fails(command, record, monkeypatch):
-    def diverge(self, run):
+    def diverge(settings, run):
         raise bbb.DivergenceError("the loss became nan")
 
-    monkeypatch.setattr(Toy, "run", diverge)
+    monkeypatch.setattr(toy_experiment, "run", diverge)
     assert "it diverges now" in command("verify", status=1)
 
 
@@ -80,14 +83,22 @@ def test_other_noise_or_data_is_not_comparable(command, workspace, change):
 
 
 def test_a_record_of_the_plain_step_is_redone_with_the_plain_step(command, record, monkeypatch):
-    monkeypatch.setattr(Toy, "noise", lambda self, workspace: "threefry" if workspace.fused else record.noise)
+    monkeypatch.setattr(Toy, "kernels", lambda self: ("c",))
     assert "1 passed" in command("verify")
 
 
 def test_what_cannot_be_redone_has_only_its_summary_checked(command, workspace, record, monkeypatch):
     make(Toy(lr=3), workspace).save(runner.SHIPPED)
-    monkeypatch.setattr(Toy, "opening", lambda self, run: {})
+    monkeypatch.setattr(toy_experiment, "replay", lambda settings, run: {})
     assert "Records: 2 summary only." in command("verify", "--strict")
+
+
+def test_without_its_extra_an_experiment_has_only_its_summary_checked(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    monkeypatch.delitem(sys.modules, "bbb_experiments.nuts.sampler", raising=False)
+    key = next(record.key for record in load_all(SHIPPED, "nuts") if record.settings["method"] == "nuts")
+    line, total = command("verify", key, "--records", SHIPPED, "--strict").splitlines()
+    assert total == "Records: 1 summary only." and 'pip install ".[nuts]"' in line
 
 
 def test_a_sample_is_repeatable_and_follows_its_seed(command, workspace):

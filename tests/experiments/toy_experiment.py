@@ -16,9 +16,9 @@ import torch
 
 import bbb
 from bbb.training import seeded
-from bbb_experiments import experiment, runner
+from bbb_experiments import registry
 from bbb_experiments.cli import main
-from bbb_experiments.experiment import Run, Settings
+from bbb_experiments.runs import Run, Settings, runner
 from bbb_experiments.workspace import Workspace
 
 CLEAN_COMMIT = "0123456789abcdef" * 2 + "01234567"
@@ -39,31 +39,41 @@ class Toy(Settings):
         if self.lr <= 0:
             raise ValueError(f"lr must be positive, got {self.lr}")
 
-    def run(self, run):
-        if folder := os.environ.get("TOY_FOLDER"):
-            Path(folder, f"began-{self.seed}-{os.getpid()}").touch()
-            wait_until(lambda: not Path(folder, f"hold-{self.seed}").exists())
-        if self.lr > 2:
-            raise bbb.DivergenceError("the loss became inf")
-        path = [10.0]
-        with seeded(self.seed, device=run.workspace.device):
-            for _ in range(self.steps):
-                path.append(path[-1] * (1 - self.lr) + 0.01 * torch.randn((), device=run.workspace.device).item())
-        return {"path": np.array(path)}
-
     def summarise(self, arrays):
         error = abs(arrays["path"][-1])
         return {"val_error": error, "test_error": -error}
 
-    def opening(self, run):
-        return self.replace(steps=2).run(run)
-
-    def work(self):
+    def relative_cost(self):
         return self.steps
+
+
+def run(settings, run):
+    if folder := os.environ.get("TOY_FOLDER"):
+        Path(folder, f"began-{settings.seed}-{os.getpid()}").touch()
+        wait_until(lambda: not Path(folder, f"hold-{settings.seed}").exists())
+    if settings.steps > 10**12:
+        torch.empty(settings.steps * 1000)  # more than any machine can address
+    if settings.lr > 2:
+        raise bbb.DivergenceError("the loss became inf")
+    run.confirm(settings, by_kernel=False, device=run.workspace.device)
+    path = [10.0]
+    with seeded(settings.seed, device=run.workspace.device):
+        for _ in range(settings.steps):
+            path.append(path[-1] * (1 - settings.lr) + 0.01 * torch.randn((), device=run.workspace.device).item())
+    return {"path": np.array(path)}
+
+
+def replay(settings, context):
+    return run(settings.replace(steps=2), context)
 
 
 def plan(scale):
     return [Toy(seed=seed) for seed in range(5)]
+
+
+if "TOY_FOLDER" in os.environ:  # in a worker process, which imports this file when it is sent a Toy
+    sys.modules["bbb_experiments.toy"] = sys.modules[__name__]
+    registry.EXPERIMENTS["toy"] = registry.Experiment("toy.Toy")
 
 
 def make(settings, workspace, **changes):
@@ -95,7 +105,7 @@ def files(folder):
 def workspace_fixture(tmp_path, monkeypatch, device):
     """An empty workspace, which the command uses too. The toy is an experiment, and no record is shipped."""
     monkeypatch.setitem(sys.modules, "bbb_experiments.toy", sys.modules[__name__])
-    monkeypatch.setitem(experiment.EXPERIMENTS, "toy", "toy.Toy")
+    monkeypatch.setitem(registry.EXPERIMENTS, "toy", registry.Experiment("toy.Toy"))
     monkeypatch.setattr(runner, "SHIPPED", tmp_path / "shipped")
     for name in "BBB_PROFILE", "BBB_JOBS", "BBB_FUSED":
         monkeypatch.delenv(name, raising=False)

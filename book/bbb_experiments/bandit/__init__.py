@@ -2,6 +2,5 @@
 
 from bbb_experiments.bandit.figures import figure6, regret_parts, regret_table, settings_table, summaries
 from bbb_experiments.bandit.plans import plan
+from bbb_experiments.bandit.play import replay, run
 from bbb_experiments.bandit.settings import Bandit
-
-__all__ = ["Bandit", "figure6", "plan", "regret_parts", "regret_table", "settings_table", "summaries"]

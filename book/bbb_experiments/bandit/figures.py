@@ -9,10 +9,8 @@ from matplotlib.axes import Axes
 
 from bbb_experiments.bandit import world
 from bbb_experiments.bandit.settings import Bandit
-from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
-from bbb_experiments.recipe import BAYESIAN_SETTINGS
-from bbb_experiments.records import Record
+from bbb_experiments.runs import BAYESIAN_SETTINGS, Record, refuse_diverged
 
 _POINTS = 500  # of a curve
 
@@ -39,10 +37,9 @@ def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
 
 
 def by_agent(records: Sequence[Record]) -> dict[str, list[Record]]:
+    refuse_diverged(records)
     found: dict[str, list[Record]] = {}
     for record in records:
-        if record.diverged:
-            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
         found.setdefault(Bandit.from_dict(record.settings).name, []).append(record)
     return found
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from bbb import checks
 from bbb_experiments import published
 from bbb_experiments.bandit.settings import Bandit
+from bbb_experiments.config import check_scale
 
 SCALES: dict[str, dict[str, Any]] = {
     "smoke": {"steps": 100, "updates": 4},
@@ -23,7 +23,7 @@ CHOSEN: dict[str, dict[str, Any]] = {
 
 def plan(scale: str) -> list[Bandit]:
     """Each of the four agents on each seed."""
-    checks.one_of("scale", scale, SCALES)
+    check_scale(scale)
     agents = [Bandit(agent="thompson", **CHOSEN["thompson"])]
     agents += [Bandit(agent="greedy", epsilon=epsilon, **CHOSEN["greedy"]) for epsilon in EPSILONS]
     return [agent.replace(seed=seed, **SCALES[scale]) for agent in agents for seed in range(RUNS[scale])]

@@ -1,9 +1,6 @@
 """An agent's life: see a mushroom, choose, and learn from the latest rewards."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -12,13 +9,10 @@ from tqdm import tqdm
 import bbb
 from bbb.checkpoints import Checkpoint
 from bbb_experiments.bandit import world
-from bbb_experiments.bandit.learners import learner
-from bbb_experiments.data import Mushrooms
-from bbb_experiments.experiment import Run
-from bbb_experiments.records import Arrays
-
-if TYPE_CHECKING:
-    from bbb_experiments.bandit.settings import Bandit
+from bbb_experiments.bandit.learners import FusedLearner, learner
+from bbb_experiments.bandit.settings import Bandit
+from bbb_experiments.data import Mushrooms, load_mushroom
+from bbb_experiments.runs import Arrays, Run
 
 
 class Memory(nn.Module):
@@ -59,10 +53,20 @@ class Agent:
         memory.costs[step] = cost
 
 
+def run(settings: Bandit, run: Run) -> Arrays:
+    return play(settings, load_mushroom(run.workspace.data), run, settings.steps)
+
+
+def replay(settings: Bandit, run: Run) -> Arrays:
+    arrays = play(settings, load_mushroom(run.workspace.data), Run(run.workspace), min(settings.steps, 5))
+    return {name: arrays[name] for name in ("edible", "eaten", "rewards", "first_costs")}
+
+
 def play(settings: Bandit, mushrooms: Mushrooms, run: Run, steps: int) -> Arrays:
     """The first ``steps`` of the run. Each stretch has a seed of its own, so that a checkpoint needs no generator."""
-    device = run.workspace.device
-    agent = Agent(settings, mushrooms, device, run.workspace.fuses)
+    kernel, device, _ = run.backend(settings)
+    agent = Agent(settings, mushrooms, device, fused=bool(kernel))
+    run.confirm(settings, isinstance(agent.learner, FusedLearner), agent.learner.inputs.device)
     parts = {"model": agent.model, "optimizer": agent.optimizer, "memory": agent.memory}
     saved = run.checkpoint and Checkpoint(run.checkpoint, settings.to_dict(), parts, None)
     stretches = math.ceil(steps / settings.stretch)

@@ -10,27 +10,11 @@ import bbb
 from bbb import checks
 from bbb_experiments import published
 from bbb_experiments.bandit import world
-from bbb_experiments.bandit.play import play
-from bbb_experiments.data import load_mushroom
-from bbb_experiments.experiment import Run
-from bbb_experiments.recipe import Recipe
-from bbb_experiments.records import Arrays
-from bbb_experiments.workspace import Workspace
+from bbb_experiments.runs import BAYESIAN, MIXTURE, Arrays, Recipe
 
 AGENTS: dict[str, dict[str, Any]] = {  # each one's own settings, with their defaults
     "greedy": {"epsilon": 0.0},
-    "thompson": {
-        "draws": 2,
-        "samples": 1,
-        "init_sigma": 0.02,
-        "kl_shares": "uniform",
-        "kl_scale": 1.0,
-        "pi": 0.5,
-        "neg_log_sigma1": 0.0,
-        "neg_log_sigma2": 6.0,
-        "closed_form": None,
-        "rho_lr": None,
-    },
+    "thompson": BAYESIAN | MIXTURE | {"neg_log_sigma1": 0.0, "draws": 2},
 }
 
 
@@ -53,6 +37,7 @@ class Bandit(Recipe):
     dataset: ClassVar[tuple[str, ...]] = ("mushroom",)
     rank_by: ClassVar[str] = "regret"
     tolerance: ClassVar[float] = 2e-5
+    allowed_shares: ClassVar[tuple[str, ...]] = ("uniform", "geometric", "exact")
 
     agent: str = "thompson"
     steps: int = published.BANDIT_STEPS
@@ -74,8 +59,6 @@ class Bandit(Recipe):
         self.check_each(checks.count, "steps", "draws", "updates", "buffer", "stretch")
         self.check_each(checks.fraction, "epsilon")
         checks.positive("reward_sd", self.reward_sd)
-        if self.prior:
-            checks.one_of("kl_shares", str(self.kl_shares), ("uniform", "geometric", "exact"))
 
     @property
     def name(self) -> str:
@@ -90,13 +73,6 @@ class Bandit(Recipe):
             shares = bbb.kl_weights(self.updates, "geometric" if self.kl_shares == "geometric" else "uniform")
         return (self.kl_scale or 0) * torch.tensor(shares)
 
-    def run(self, run: Run) -> Arrays:
-        return play(self, load_mushroom(run.workspace.data), run, self.steps)
-
-    def opening(self, run: Run) -> Arrays:
-        arrays = play(self, load_mushroom(run.workspace.data), Run(run.workspace), min(self.steps, 5))
-        return {name: arrays[name] for name in ("edible", "eaten", "rewards", "first_costs")}
-
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         """Regrets are expected ones. ``late_rate`` is the regret per step over the second half of the run."""
         poison, food = world.regrets(arrays["edible"], arrays["eaten"])
@@ -108,9 +84,6 @@ class Bandit(Recipe):
             "early_share_eaten": round(float(arrays["eaten"][:1000].mean()), 6),
         }
 
-    def work(self) -> float:
+    def relative_cost(self) -> float:
         per_update = 0.3 + 1.3 * self.samples if self.samples else 1
         return per_update * self.steps * self.updates * self.batch_size * self.units * (120 + self.units) / 1e9
-
-    def noise(self, workspace: Workspace) -> str:
-        return "threefry" if workspace.fuses else super().noise(workspace)

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 import bbb
 from bbb.fast import fuse
 from bbb.steps import PlainStep
-from bbb_experiments.recipe import OPTIMIZERS
+from bbb_experiments.runs.recipe import OPTIMIZERS
 
 Step = Callable[[], object]
 Loss = Callable[[Tensor, Tensor], Tensor]

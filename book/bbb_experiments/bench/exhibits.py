@@ -6,7 +6,7 @@ import pandas as pd
 
 from bbb_experiments.bench.contenders import PEERS
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record
 
 BLITZ = "blitz-bayesian-pytorch"
 NAMES = {

@@ -12,7 +12,7 @@ from bbb_experiments.calibration.measures import GROUPS, MEASURES
 from bbb_experiments.calibration.methods import NAMES
 from bbb_experiments.calibration.settings import Calibration
 from bbb_experiments.errors import UserError
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record
 
 OURS = "bayesian"
 IN_A_SENTENCE = NAMES | {"sgd": "plain SGD", "temperature": "temperature scaling", "ensemble": "the ensemble"}

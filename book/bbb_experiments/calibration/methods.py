@@ -11,8 +11,8 @@ from torch.distributions import Categorical
 
 import bbb
 from bbb.fast import for_inference
+from bbb_experiments.config import Config
 from bbb_experiments.mnist.training import Images
-from bbb_experiments.workspace import Workspace
 
 NAMES = {
     "bayesian": "Bayes by Backprop",
@@ -36,7 +36,7 @@ class Prediction(NamedTuple):
 
 def average(logits: Tensor) -> Prediction:
     """From logits of shape (draws, ..., classes). A doubt of 1e-30 is still told from one of 1e-20."""
-    draws = Categorical(logits=logits.double())
+    draws = Categorical(logits=logits.cpu().double())  # Apple's GPUs have no double precision
     mean = Categorical(logits=draws.logits.logsumexp(0).log_softmax(-1))
     doubt, entropy = mean.probs.sort().values[..., :-1].sum(-1), mean.entropy()
     return Prediction(mean.logits, doubt, entropy, (entropy - draws.entropy().mean(0)).clamp(min=0))
@@ -46,7 +46,7 @@ def fit_temperature(logits: Tensor, labels: Tensor) -> float:
     """The T that gives ``softmax(logits / T)`` the least log loss."""
 
     def log_loss(log_temperature: float) -> float:
-        return nn.functional.cross_entropy(logits.double() / math.exp(log_temperature), labels).item()
+        return nn.functional.cross_entropy(logits.cpu().double() / math.exp(log_temperature), labels.cpu()).item()
 
     return math.exp(minimize_scalar(log_loss, bounds=[math.log(bound) for bound in TEMPERATURES]).x)
 
@@ -62,7 +62,7 @@ class Methods:
         validation: Images,
         samples: int,
         seed: int,
-        workspace: Workspace,
+        workspace: Config,
     ) -> None:
         models = [bayesian, dropout.train(), *members]
         self.bayesian, self.dropout, *self.members = map(for_inference, models) if workspace.fuses else models

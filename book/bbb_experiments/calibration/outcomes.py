@@ -18,10 +18,10 @@ from scipy.special import softmax
 from torch import Tensor
 
 from bbb_experiments.calibration.methods import AVERAGING, NAMES, Methods, Prediction, average
+from bbb_experiments.config import Config
 from bbb_experiments.data import load_fashion_mnist
 from bbb_experiments.mnist.training import Images, split
-from bbb_experiments.records import Arrays
-from bbb_experiments.workspace import Workspace
+from bbb_experiments.runs import Arrays
 
 ANGLES = tuple(range(0, 181, 15))
 EXTREMES = 8  # digits shown for each method and part of the entropy
@@ -40,7 +40,7 @@ class Inputs(NamedTuple):
     fashion: Tensor
 
     @staticmethod
-    def load(workspace: Workspace, size: int | None, rotated: int) -> "Inputs":
+    def load(workspace: Config, size: int | None, rotated: int) -> "Inputs":
         """``size`` cuts each set short, Fashion-MNIST's test set included."""
         fashion = load_fashion_mnist(workspace.data).test_images[:size].to(workspace.device).flatten(1) / PIXEL_DIVISOR
         _, validation, test = split(workspace.data, workspace.device, size)

@@ -6,13 +6,10 @@ from typing import Any, Self
 from bbb import checks
 from bbb_experiments import mnist
 from bbb_experiments.calibration import measures, outcomes
-from bbb_experiments.calibration.methods import Methods
-from bbb_experiments.calibration.networks import trained
+from bbb_experiments.config import check_scale
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run, Settings
 from bbb_experiments.mnist import Mnist
-from bbb_experiments.records import Arrays
-from bbb_experiments.workspace import Workspace
+from bbb_experiments.runs import Arrays, Settings
 
 ROLES = {"bayesian": ("mixture", "gaussian"), "dropout": ("dropout",), "sgd": ("sgd",)}  # the methods that fill each
 SCALES: dict[str, dict[str, int]] = {"smoke": {"samples": 4, "rotated": 40}, "quick": {}, "paper": {"samples": 100}}
@@ -73,34 +70,22 @@ class Calibration(Settings):
         """Every run that is judged: the Bayesian one, the one with dropout, and the ensemble's members."""
         return [self.bayesian, self.dropout, *(self.sgd.replace(seed=self.sgd.seed + n) for n in range(self.members))]
 
-    def run(self, run: Run) -> Arrays:
-        images = outcomes.Inputs.load(run.workspace, self.sgd.train_size, self.rotated)  # before anything trains
-        records, models = zip(*(trained(network, run) for network in self.networks), strict=True)
-        bayesian, dropout, *members = models
-        methods = Methods(bayesian, dropout, members, images.validation, self.samples, self.seed, run.workspace)
-        opening = {name: records[2].arrays[name] for name in ("first_costs", "nll", "kl")}
-        return opening | outcomes.measure(methods, images)
-
-    def opening(self, run: Run) -> Arrays:
-        return self.sgd.opening(run)
-
-    def looser(self) -> dict[str, float]:
-        return self.sgd.looser()
+    def drift_tolerances(self) -> dict[str, float]:
+        return self.sgd.drift_tolerances()
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         scores = {method: measures.score(seen) for method, seen in outcomes.by_method(arrays).items()}
         return scores | {"fitted_temperature": float(arrays["temperature"])}
 
-    def work(self) -> float:
-        return sum(network.work() for network in self.networks)
+    def relative_cost(self) -> float:
+        return sum(network.relative_cost() for network in self.networks)
 
-    def noise(self, workspace: Workspace) -> str:
-        return "threefry" if workspace.fuses else self.bayesian.noise(workspace)
+    def kernels(self) -> tuple[str, ...]:
+        return self.bayesian.kernels()
 
 
 def plan(scale: str) -> list[Calibration]:
     """One comparison, of the networks that Table 1 has at 400 units."""
-    if scale not in SCALES:
-        raise UserError(f"scale must be one of {', '.join(SCALES)}, got {scale!r}")
+    check_scale(scale)
     bayesian, dropout, sgd = (mnist.recipe(row, scale, units=400, seed=0) for row in ("mixture", "dropout", "sgd"))
     return [Calibration(bayesian=bayesian, dropout=dropout, sgd=sgd, **SCALES[scale])]

@@ -1,5 +1,3 @@
 """The paper's claims, and a verdict on each that is computed from the records."""
 
 from bbb_experiments.claims.verdicts import NOT_RUN, Verdict, judge, report, table
-
-__all__ = ["NOT_RUN", "Verdict", "judge", "report", "table"]

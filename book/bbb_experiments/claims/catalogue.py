@@ -6,8 +6,8 @@ from typing import NamedTuple
 from bbb_experiments import bandit, mnist, published, regression
 from bbb_experiments.claims import rules
 from bbb_experiments.claims.rules import Finding, Records, listed, pruned
-from bbb_experiments.experiment import Settings
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
+from bbb_experiments.runs import Settings
 
 
 class Claim(NamedTuple):

@@ -13,7 +13,7 @@ from bbb_experiments import bandit, bench, published
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.published import TABLE1, WIDTHS
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record
 
 Records = Sequence[Record]
 STALLED_BELOW = 0.05  # the share of its first 1,000 mushrooms that an agent eats

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from bbb_experiments import bench, runner
+from bbb_experiments import bench
 from bbb_experiments.claims.catalogue import CLAIMS, Claim
+from bbb_experiments.config import Config
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist.statistics import OPTIMISER_NAMES
 from bbb_experiments.presentation import Table
-from bbb_experiments.records import Record
-from bbb_experiments.workspace import Workspace
+from bbb_experiments.runs import Record, runner
 
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
 NOT_RUN = "not run at the paper's scale"
@@ -29,7 +29,7 @@ class Verdict:
     records: Sequence[Record] = field(default=(), repr=False)
 
 
-def judge(workspace: Workspace, *ids: str) -> list[Verdict]:
+def judge(workspace: Config, *ids: str) -> list[Verdict]:
     """The verdict on each named claim, or on all. Outside ``recorded``, only the workspace's own runs count."""
     return [decide(claim, _evidence(claim, workspace)) for claim in _claims(ids)]
 
@@ -50,7 +50,7 @@ def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
     return Verdict(claim.id, claim.text, verdict, claim.paper, ours, records)
 
 
-def report(workspace: Workspace, *ids: str) -> str:
+def report(workspace: Config, *ids: str) -> str:
     """The verdicts with their rules, as Markdown for a chapter."""
     paragraphs = [
         f"**{claim.text}: *{verdict.verdict}*.**\n\n- Main condition: {claim.main}.\n"
@@ -60,7 +60,7 @@ def report(workspace: Workspace, *ids: str) -> str:
     return "\n\n".join(paragraphs)
 
 
-def table(workspace: Workspace) -> Table:
+def table(workspace: Config) -> Table:
     verdicts = judge(workspace)
     data = pd.DataFrame([vars(verdict) for verdict in verdicts]).drop(columns="records")
     frame = data[["claim", "verdict", "ours"]].rename(columns=str.capitalize)
@@ -84,7 +84,7 @@ def _claims(ids: Sequence[str]) -> list[Claim]:
     return [known[name] for name in ids or known]
 
 
-def _evidence(claim: Claim, workspace: Workspace) -> list[Record | None]:
+def _evidence(claim: Claim, workspace: Config) -> list[Record | None]:
     if claim.needs is None:
         return [bench.shipped()]
     folder = runner.SHIPPED if workspace.profile == "recorded" else workspace.out / "records"

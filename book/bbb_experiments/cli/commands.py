@@ -2,16 +2,24 @@
 
 import json
 import os
+import sys
 from argparse import Namespace
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
-from bbb_experiments import records, results, runner
+from bbb_experiments import results
+from bbb_experiments.cli.promote import promote as ship
+from bbb_experiments.cli.status import report
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Settings
+from bbb_experiments.presentation import style
+from bbb_experiments.registry import planned
+from bbb_experiments.runs import Settings, pool, records, runner
+from bbb_experiments.runs.verify import UNSAMPLED, Finding
+from bbb_experiments.runs.verify import verify as examine
 from bbb_experiments.storage import write_atomically
-from bbb_experiments.workspace import SHIPPED_SCALE, Workspace
+from bbb_experiments.sweep import cpu_seconds, load, paper_grid, rank
+from bbb_experiments.workspace import Workspace
 
 
 def run(arguments: Namespace) -> None:
@@ -19,9 +27,6 @@ def run(arguments: Namespace) -> None:
     for name in names:
         results.check_name(name)
     workspace = _workspace(arguments)
-
-    from bbb_experiments.presentation import style
-
     workspace.records(each for name in names for each in results.needs(name, workspace))
     style.use()
     for name in names:
@@ -30,13 +35,11 @@ def run(arguments: Namespace) -> None:
 
 
 def status(arguments: Namespace) -> int:
-    from bbb_experiments.status import report
-
-    if unknown := [name for name in arguments.names if name not in SHIPPED_SCALE]:
-        raise UserError(f"experiment must be one of {', '.join(SHIPPED_SCALE)}, got {unknown[0]!r}")
+    if unknown := [name for name in arguments.names if name not in planned()]:
+        raise UserError(f"experiment must be one of {', '.join(planned())}, got {unknown[0]!r}")
     workspace = _workspace(arguments)
     print(f"Profile {workspace.profile}, in {workspace.out}")
-    for experiment in arguments.names or SHIPPED_SCALE:
+    for experiment in arguments.names or planned():
         print(*report(experiment, workspace), sep="\n")
     _, faults = records.survey(_known_records(workspace, "*"))
     for fault in faults.values():
@@ -55,14 +58,12 @@ def verdicts(arguments: Namespace) -> None:
 
 
 def verify(arguments: Namespace) -> int:
-    from bbb_experiments.verify import UNSAMPLED, Finding, verify
-
     paths = records.select(arguments.records or runner.SHIPPED, arguments.names)
     workspace = _workspace(arguments)
     sound, faults = records.survey(paths)
     counts: Counter[str] = Counter()
     damaged = [Finding(path.stem, "FAILED", str(fault)) for path, fault in faults.items()]
-    for findings in damaged, verify(sound, workspace, arguments.sample, arguments.seed):
+    for findings in damaged, examine(sound, workspace, arguments.sample, arguments.seed):
         for finding in findings:
             counts[finding.outcome] += 1
             if finding.detail != UNSAMPLED:
@@ -72,8 +73,6 @@ def verify(arguments: Namespace) -> int:
 
 
 def sweep(arguments: Namespace) -> None:
-    from bbb_experiments.sweep import load, paper_grid, rank
-
     runs = load(arguments.file) if arguments.file else paper_grid()
     on_cluster = arguments.scheduler is not None
     if on_cluster and arguments.jobs is not None:
@@ -87,7 +86,9 @@ def sweep(arguments: Namespace) -> None:
 
         finished = cluster.run_all(runs, workspace, arguments.scheduler, arguments.device or os.getenv("BBB_DEVICE"))
     else:
-        finished = workspace.train(runs)
+        finished = pool.run_all(runs, workspace, keep_failed=True)
+    for failed in (record for record in finished if record.failed):
+        print(f"Failed: {failed.summary['failed']}", file=sys.stderr)
     ranking = rank(finished)
     path = workspace.out / f"sweep-{arguments.file.stem if arguments.file else 'paper'}.csv"
     write_atomically(path, ranking.to_csv(lineterminator="\n").encode())
@@ -104,12 +105,10 @@ def bench(arguments: Namespace) -> None:
 
 
 def promote(arguments: Namespace) -> None:
-    from bbb_experiments.promote import promote
-
     workspace, shipped = _workspace(arguments), arguments.to or runner.SHIPPED
     paths = records.select(workspace.out / "records", arguments.names)
     weights = [runner.weights_path(path.stem, workspace) for path in paths if arguments.weights]
-    copied = promote(paths, shipped, weights)
+    copied = ship(paths, shipped, weights)
     print(f"Records: {len(copied)} copied to {shipped}, {len(paths) - len(copied)} there already.")
     if weights:
         print(f"Weights: {len(weights)} copied.")
@@ -127,7 +126,6 @@ def _known_records(workspace: Workspace, experiment: str) -> list[Path]:
 
 def _forecast(runs: list[Settings], workspace: Workspace, on_cluster: bool) -> str:
     """How many of the runs are left, and what they will cost. It needs no data and no cluster."""
-    from bbb_experiments.sweep import cpu_seconds
 
     def finished(settings: Settings) -> bool:
         if on_cluster:  # only the workers know their noise generator

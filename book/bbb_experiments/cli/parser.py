@@ -1,13 +1,13 @@
 """The commands and their options. Nothing heavy is imported, so ``--help`` answers at once."""
 
 import argparse
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bbb_experiments.config import PROFILES
 from bbb_experiments.errors import UserError
-from bbb_experiments.provenance import version
-from bbb_experiments.results import RESULTS
-from bbb_experiments.workspace import PROFILES, SHIPPED_SCALE
+from bbb_experiments.registry import RESULTS, planned
 
 PROGRAM = "bbb-reproduce"
 
@@ -46,7 +46,7 @@ def build_parser() -> argparse.ArgumentParser:
     status = command(
         "status", "say which of a profile's runs are done, and name damaged records", "--profile", *_MACHINE
     )
-    status.add_argument("names", nargs="*", metavar="EXPERIMENT", help=f"{', '.join(SHIPPED_SCALE)} (default: all)")
+    status.add_argument("names", nargs="*", metavar="EXPERIMENT", help=f"{', '.join(planned())} (default: all)")
 
     verdicts = command("verdicts", "judge each of the paper's claims by the records", *_SHARED)
     verdicts.add_argument("--json", action="store_true", help="print a list of {id, verdict, paper, ours}")

@@ -15,14 +15,3 @@ from .digits import Digits, load_fashion_mnist, load_mnist
 from .files import DataError
 from .mushroom import Mushrooms, load_mushroom
 from .search import locate
-
-__all__ = [
-    "CHECKSUMS",
-    "DataError",
-    "Digits",
-    "Mushrooms",
-    "load_fashion_mnist",
-    "load_mnist",
-    "load_mushroom",
-    "locate",
-]

@@ -27,12 +27,6 @@ def combine(digests: Iterable[str]) -> str:
     return hashlib.sha256("".join([first, *rest]).encode()).hexdigest() if rest else first
 
 
-def torchvision_mirrors(class_name: str) -> list[str]:
-    import torchvision
-
-    return list(getattr(torchvision.datasets, class_name).mirrors)
-
-
 # Yann LeCun, Corinna Cortes and Christopher Burges.
 MNIST = DataSet(
     name="mnist",
@@ -44,7 +38,10 @@ MNIST = DataSet(
         TEST_LABELS: "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
     },
     subfolders=("MNIST/raw", "MNIST"),
-    mirrors=lambda: torchvision_mirrors("MNIST"),
+    mirrors=lambda: [
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        "https://storage.googleapis.com/cvdf-datasets/mnist/",
+    ],
     max_bytes=100_000_000,
 )
 
@@ -59,7 +56,10 @@ FASHION_MNIST = DataSet(
         TEST_LABELS: "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
     },
     subfolders=("FashionMNIST/raw", "FashionMNIST", "fashion"),
-    mirrors=lambda: torchvision_mirrors("FashionMNIST"),
+    mirrors=lambda: [
+        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+        "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
+    ],
     max_bytes=100_000_000,
     system_folders=(Path("/usr/share/datasets/fashion-mnist"),),  # Debian's dataset-fashion-mnist
 )
@@ -70,7 +70,10 @@ MUSHROOM = DataSet(
     title="UCI Mushroom",
     digests={MUSHROOM_TABLE: "e65d082030501a3ebcbcd7c9f7c71aa9d28fdfff463bf4cf4716a3fe13ac360e"},
     subfolders=("mushroom", "mushrooms"),
-    mirrors=lambda: ["https://archive.ics.uci.edu/ml/machine-learning-databases/mushroom/"],
+    mirrors=lambda: [
+        "https://archive.ics.uci.edu/ml/machine-learning-databases/mushroom/",
+        "https://raw.githubusercontent.com/dmlc/xgboost/v0.90/demo/binary_classification/",
+    ],
     max_bytes=8_000_000,
 )
 

@@ -1,67 +1,38 @@
-"""Downloads that time out, retry, try each mirror, and put a file under its name only once it has been checked.
+"""Downloads, by Pooch, from each mirror in turn. A file gets its name only once its content has been checked."""
 
-torchvision supplies the mirrors of its data sets. Its own downloader is not used, because it waits for ever, takes any
-amount, and writes straight to the final name.
-"""
-
-import http.client
-import sys
 import time
-import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from .files import CHUNK, BadFile, DataError, cache_entry, content_digest, draft_of, flush_to_disk
+import pooch
+from requests import RequestException
+
+from .files import BadFile, DataError, cache_entry, content_digest
 
 SILENCE_SECONDS = 20.0  # the longest wait for a server to say anything
-TRANSFER_SECONDS = 900.0  # the longest that one file may take
 PAUSES_SECONDS = (0.0, 1.0, 4.0)  # before each round of the mirrors
 
 
 class DownloadError(DataError):
-    """A server did not deliver the file."""
+    """No server delivered the file."""
 
 
 def download(urls: Sequence[str], target: Path, digest: str, max_bytes: int) -> None:
     """Make sure that ``target`` exists, from the first of ``urls`` whose decompressed content has this ``digest``."""
-    with cache_entry(target), draft_of(target) as draft:
-        if target.is_file():  # perhaps another process fetched it while this one waited
-            return
-        failures = {}
+
+    def checked(url: str, draft: str, _: object) -> None:  # Pooch's own hash is of the bytes, which mirrors recompress
+        pooch.HTTPDownloader(timeout=SILENCE_SECONDS)(url, draft, None)
+        if content_digest(Path(draft), max_bytes) != digest:
+            raise BadFile(target, "has the wrong checksum")
+
+    name, failures = target.name, {}
+    with cache_entry(target):
         for pause in PAUSES_SECONDS:
             time.sleep(pause)
             for url in urls:
-                print(f"Downloading {url}", file=sys.stderr)
                 try:
-                    with draft.open("wb") as file:
-                        file.writelines(receive(url, max_bytes))
-                        flush_to_disk(file)
-                    if content_digest(draft, max_bytes) != digest:
-                        raise BadFile(draft, "has the wrong checksum")
-                except DownloadError as error:
-                    failures[url] = str(error)
-                except BadFile as error:
-                    failures[url] = f"what it sent {error.cause}"
-                else:
-                    draft.replace(target)
+                    pooch.Pooch(target.parent, "", {name: None}, {name: url}).fetch(name, downloader=checked)
                     return
-        raise DownloadError("; ".join(f"{url}: {cause}" for url, cause in failures.items()))
-
-
-def receive(url: str, max_bytes: int) -> Iterator[bytes]:
-    """The body of the answer at ``url``, piece by piece."""
-    deadline, size = time.monotonic() + TRANSFER_SECONDS, 0
-    try:
-        with urllib.request.urlopen(url, timeout=SILENCE_SECONDS) as response:
-            promised = response.length or 0
-            while max(size, promised) <= max_bytes and (piece := response.read1(CHUNK)):
-                if time.monotonic() > deadline:
-                    raise DownloadError(f"it took over {TRANSFER_SECONDS:g} seconds")
-                size += len(piece)
-                yield piece
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise DownloadError(" ".join(str(error).split())) from None
-    if max(size, promised) > max_bytes:
-        raise DownloadError(f"it is far larger than this data set: over {max_bytes:,} bytes")
-    if size < promised:
-        raise DownloadError(f"it was cut short after {size:,} of {promised:,} bytes")
+                except (RequestException, BadFile) as error:
+                    failures[url] = f"what it sent {error.cause}" if isinstance(error, BadFile) else str(error)
+    raise DownloadError("; ".join(f"{url}: {cause}" for url, cause in failures.items()))

@@ -5,17 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..errors import UserError
-
-
-def switch(name: str) -> bool:
-    """Whether the environment variable ``name`` is on. Unset means off."""
-    value = os.environ.get(name, "")
-    if value.strip().lower() in ("1", "true", "yes", "on"):
-        return True
-    if value.strip().lower() in ("", "0", "false", "no", "off"):
-        return False
-    raise UserError(f"{name} must be 1 or 0, got {value!r}")
+from ..config import switch  # noqa: F401  # released here
 
 
 def user_folder(folder: Path | str | None) -> Path | None:

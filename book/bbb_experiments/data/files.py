@@ -2,17 +2,16 @@
 
 import gzip
 import hashlib
-import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from filelock import FileLock
 
+from ..config import switch
 from ..errors import UserError
-from .environment import cache_folder, switch
+from .environment import cache_folder
 
 CHUNK = 1 << 20
 
@@ -86,8 +85,12 @@ def chunks(path: Path, max_bytes: int) -> Iterator[bytes]:
 
 def content_digest(path: Path, max_bytes: int) -> str:
     """The SHA-256 of the file's decompressed content."""
+    return digest_of(chunks(path, max_bytes))
+
+
+def digest_of(content: Iterator[bytes]) -> str:
     digest = hashlib.sha256()
-    for chunk in chunks(path, max_bytes):
+    for chunk in content:
         digest.update(chunk)
     return digest.hexdigest()
 
@@ -103,18 +106,3 @@ def cache_entry(path: Path) -> Iterator[None]:
         raise DataError(
             f"The cache {cache_folder()} cannot be written: {error.strerror or error}. Set BBB_CACHE to another folder"
         ) from None
-
-
-@contextmanager
-def draft_of(path: Path) -> Iterator[Path]:
-    """A place to write ``path`` before it is renamed. Under the entry's lock, it takes over what a killed run left."""
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def flush_to_disk(file: BinaryIO) -> None:
-    file.flush()
-    os.fsync(file.fileno())

@@ -12,8 +12,9 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from ..storage import partial_files, write_atomically
 from .environment import cache_folder
-from .files import BadFile, cache_entry, chunks, content_digest, draft_of, flush_to_disk, is_compressed, reading
+from .files import BadFile, cache_entry, chunks, content_digest, digest_of, is_compressed, reading
 
 IMAGE, LABEL = (28, 28), ()  # the shape of one item
 MAX_ITEMS = 120_000  # twice the training set
@@ -30,24 +31,21 @@ def stage(path: Path, item_shape: tuple[int, ...], max_bytes: int) -> tuple[Path
     next(checked_chunks(path, item_shape, max_bytes))  # a bad header or size is refused before any more is read
     with reading(path), path.open("rb") as file:
         entry = cache_folder() / "unpacked" / hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    with cache_entry(entry), draft_of(entry) as draft:
+    with cache_entry(entry):
         for copy in entry.parent.glob(f"{entry.name}.*"):
             with suppress(BadFile):
                 if copy.suffix == f".{content_digest(copy, max_bytes)}":
                     return copy, copy.suffix[1:]
             copy.unlink()
-        with draft.open("wb") as file:
-            file.writelines(checked_chunks(path, item_shape, max_bytes))
-            flush_to_disk(file)
-        digest = content_digest(draft, max_bytes)
-        return draft.replace(entry.with_suffix(f".{digest}")), digest
+        for leftover in partial_files(entry.parent, entry.name):
+            leftover.unlink()
+        digest = checked_digest(path, item_shape, max_bytes)  # first, so that a bad file is never held in memory
+        write_atomically(copy := entry.with_suffix(f".{digest}"), b"".join(chunks(path, max_bytes)))
+        return copy, digest
 
 
 def checked_digest(path: Path, item_shape: tuple[int, ...], max_bytes: int) -> str:
-    digest = hashlib.sha256()
-    for chunk in checked_chunks(path, item_shape, max_bytes):
-        digest.update(chunk)
-    return digest.hexdigest()
+    return digest_of(checked_chunks(path, item_shape, max_bytes))
 
 
 def checked_chunks(path: Path, item_shape: tuple[int, ...], max_bytes: int) -> Iterator[bytes]:

@@ -10,10 +10,8 @@ Beside the curves of each epoch, a record holds these arrays, where EPOCH is ``b
 - ``exported_error``, ``exported_bytes`` and ``dense_bytes``: the pruned means as an ordinary, sparse network.
 """
 
-from __future__ import annotations
-
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -23,14 +21,11 @@ from torch.distributions import Categorical
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 import bbb
-from bbb_experiments.experiment import Run
+from bbb_experiments.config import Config
+from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.training import Images, Trained, classify
-from bbb_experiments.records import Arrays
+from bbb_experiments.runs import Arrays, Run
 from bbb_experiments.storage import write_atomically
-from bbb_experiments.workspace import Workspace
-
-if TYPE_CHECKING:
-    from bbb_experiments.mnist.settings import Mnist
 
 FRACTIONS = (0.0, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99)
 SEARCH_FRACTIONS = (0.75, 0.95, 0.98)
@@ -68,23 +63,13 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
     return {name: np.asarray(value.cpu() if isinstance(value, Tensor) else value) for name, value in found.items()}
 
 
-def summarise(arrays: Arrays) -> dict[str, Any]:
-    """Errors are percentages. A name without ``last_`` is of the epoch that validation chose."""
-    summary: dict[str, Any] = {"best_epoch": int(np.nanargmin(arrays["val_error"])) + 1}
-    for epoch, prefix in ("best", ""), ("last", "last_"):
-        summary[f"{prefix}val_error"] = 100 * float(arrays[f"{epoch}_val_wrong"].mean())
-        summary[f"{prefix}val_nll"] = float(arrays[f"{epoch}_val_nll"])
-        if "labels" in arrays:
-            summary[f"{prefix}test_error"] = 100 * float(np.mean(arrays[f"{epoch}_predicted"] != arrays["labels"]))
-            summary[f"{prefix}test_nll"] = -float(arrays[f"{epoch}_log_prob"].mean(dtype=float))
-    summary["likelihood_cost"], summary["complexity_cost"] = float(arrays["nll"][-1]), float(arrays["kl"][-1])
-    return {name: round(value, 6) for name, value in summary.items()}
+summarise = Mnist().summarise  # released here
 
 
 class _Judge:
     """Makes every prediction with the same noise, so that two networks differ by their weights alone."""
 
-    def __init__(self, settings: Mnist, workspace: Workspace) -> None:
+    def __init__(self, settings: Mnist, workspace: Config) -> None:
         self.settings, self.workspace = settings, workspace
 
     def predict(self, model: nn.Module, images: Images) -> Categorical:

@@ -4,6 +4,7 @@ from typing import Any
 
 from bbb import checks
 from bbb_experiments import published
+from bbb_experiments.config import check_scale
 from bbb_experiments.mnist.settings import Mnist
 
 SCALES: dict[str, dict[str, Any]] = {
@@ -58,7 +59,7 @@ CHOSEN_FOR_PAPER: Choices = {
 
 def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str = "adam") -> Mnist:
     """The settings of one row of Table 1. Under ``smoke`` the network is narrow, whatever ``units`` says."""
-    checks.one_of("scale", scale, SCALES)
+    check_scale(scale)
     checks.one_of("optimizer", optimizer, CHOSEN)
     checks.one_of("row", row, [*CHOSEN[optimizer], "local"])
     rows = (CHOSEN_FOR_PAPER if scale == "paper" else CHOSEN)[optimizer]
@@ -69,7 +70,7 @@ def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str
 
 def plan(scale: str) -> list[Mnist]:
     """Every run of Table 1. ``quick`` has only the paper's four methods and weight decay."""
-    checks.one_of("scale", scale, SCALES)
+    check_scale(scale)
     runs = [recipe(row, scale, units) for row in PAPER_ROWS for units in WIDTHS[scale]]
     runs.append(recipe("weight-decay", scale))
     if scale != "quick":

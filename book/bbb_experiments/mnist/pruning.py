@@ -7,10 +7,10 @@ from matplotlib import ticker
 
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
-from bbb_experiments.mnist.classification import SHORT_LABELS
+from bbb_experiments.mnist.error_tables import SHORT_LABELS
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record
 
 RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": "at random"}
 _LINES = {"snr": "-", "magnitude": "--", "random": ":"}

@@ -3,24 +3,20 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 from torch import nn
 
 from bbb import checks
 from bbb_experiments import published
-from bbb_experiments.experiment import Run
-from bbb_experiments.mnist import outcomes, training
-from bbb_experiments.recipe import Recipe
-from bbb_experiments.records import Arrays
-from bbb_experiments.workspace import Workspace
+from bbb_experiments.runs import BAYESIAN, MIXTURE, Arrays, Recipe
 
-_BAYESIAN = {"init_sigma": 0.02, "samples": 1, "kl_shares": "uniform", "kl_scale": 1.0, "sampling": "weights"}
-_BAYESIAN |= dict.fromkeys(("rho_lr", "curve_samples"))
+_BAYESIAN = BAYESIAN | {"neg_log_sigma1": 1.0, "sampling": "weights", "curve_samples": None}
 METHODS: dict[str, dict[str, Any]] = {  # each one's own settings, with their defaults
     "sgd": {},
     "weight-decay": {"weight_decay": 0.01},
     "dropout": {"input_dropout": 0.2, "hidden_dropout": 0.5},
-    "gaussian": _BAYESIAN | {"neg_log_sigma1": 1.0},
-    "mixture": _BAYESIAN | {"pi": 0.5, "neg_log_sigma1": 1.0, "neg_log_sigma2": 6.0, "closed_form": None},
+    "gaussian": _BAYESIAN,
+    "mixture": _BAYESIAN | MIXTURE,
 }
 
 
@@ -73,7 +69,6 @@ class Mnist(Recipe):
         if type(self.test) is not bool:
             raise ValueError(f"test must be true or false, got {self.test!r}")
         if self.prior:
-            checks.one_of("kl_shares", str(self.kl_shares), ("uniform", "geometric"))
             checks.one_of("sampling", str(self.sampling), ("weights", "local"))
 
     @property
@@ -91,27 +86,26 @@ class Mnist(Recipe):
         sampling = "local" if self.sampling == "local" else "weights"
         return self.perceptron(784, 10, (self.input_dropout or 0, hidden, hidden), sampling)  # type: ignore[arg-type]
 
-    def run(self, run: Run) -> Arrays:
-        trained = training.train(self, run, self.epochs)
-        return trained.curves | outcomes.measure(self, trained, run)
-
-    def opening(self, run: Run) -> Arrays:
-        curves = training.train(self, Run(run.workspace), epochs=1).curves
-        return {name: curves[name] for name in ("first_costs", "nll", "kl")}
-
-    def looser(self) -> dict[str, float]:
+    def drift_tolerances(self) -> dict[str, float]:
         """Over a whole epoch, AVX2 and AVX-512 drift up to 0.002 apart at rates to 0.001, and 0.01 at higher ones."""
         return dict.fromkeys(("nll", "kl"), 5e-3 if self.lr <= 1e-3 else 3e-2)
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
-        return outcomes.summarise(arrays)
+        """Errors are percentages. A name without ``last_`` is of the epoch that validation chose."""
+        summary: dict[str, Any] = {"best_epoch": int(np.nanargmin(arrays["val_error"])) + 1}
+        for epoch, prefix in ("best", ""), ("last", "last_"):
+            summary[f"{prefix}val_error"] = 100 * float(arrays[f"{epoch}_val_wrong"].mean())
+            summary[f"{prefix}val_nll"] = float(arrays[f"{epoch}_val_nll"])
+            if "labels" in arrays:
+                summary[f"{prefix}test_error"] = 100 * float(np.mean(arrays[f"{epoch}_predicted"] != arrays["labels"]))
+                summary[f"{prefix}test_nll"] = -float(arrays[f"{epoch}_log_prob"].mean(dtype=float))
+        summary["likelihood_cost"], summary["complexity_cost"] = float(arrays["nll"][-1]), float(arrays["kl"][-1])
+        return {name: round(value, 6) for name, value in summary.items()}
 
-    def work(self) -> float:
+    def relative_cost(self) -> float:
         weights = self.units * (784 + self.units + 10)
         per_weight = 6 if self.sampling == "local" else 0.3 + 1.2 * self.samples if self.samples else 1
         return weights * per_weight * self.epochs * (self.train_size or 50_000) / 1e9
 
-    def noise(self, workspace: Workspace) -> str:
-        if workspace.fuses:
-            return "threefry"
-        return super().noise(workspace) + "-compiled" * bool(training.fused_option(self, workspace))
+    def kernels(self) -> tuple[str, ...]:
+        return ("c", "gpu") if self.sampling == "weights" else ("c",)

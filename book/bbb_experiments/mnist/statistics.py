@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, stats
 
-from bbb_experiments.errors import UserError
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.mnist.settings import Mnist
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record, refuse_diverged
 
 OPTIMISER_NAMES = {"adam": "Adam", "sgd": "plain gradient descent"}
 NAMES = {"dropout": "dropout", "sgd": "no regulariser", "gaussian": "the Gaussian prior", "mixture": "the mixture"}
@@ -26,10 +25,9 @@ class Cell(NamedTuple):
 
 def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
     """Each cell's records, by seed."""
+    refuse_diverged(records)
     found: dict[Cell, list[Record]] = {}
     for record in sorted(records, key=lambda record: record.settings["seed"]):
-        if record.diverged:
-            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
         settings = Mnist.from_dict(record.settings)
         found.setdefault(Cell(settings.row, settings.units, settings.optimizer), []).append(record)
     return found

@@ -1,27 +1,22 @@
 """Splits MNIST as the paper does, and trains on it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical
+from torch.optim.lr_scheduler import CosineAnnealingLR
 
 import bbb
 from bbb.fast import for_inference
+from bbb_experiments.config import Config
 from bbb_experiments.data import load_mnist
-from bbb_experiments.data.environment import switch
-from bbb_experiments.experiment import Run
-from bbb_experiments.records import Arrays
-from bbb_experiments.workspace import Workspace
-
-if TYPE_CHECKING:
-    from bbb_experiments.mnist.settings import Mnist
+from bbb_experiments.mnist.settings import Mnist
+from bbb_experiments.runs import Arrays, Run
 
 Images = tuple[Tensor, Tensor]  # flat pixels, and labels
 
@@ -51,7 +46,7 @@ def split(folder: Path | str | None = None, device: str = "cpu", size: int | Non
     return Split(*((x[:size].to(device).flatten(1) / 126, y[:size].to(device)) for x, y in parts))
 
 
-def classify(model: nn.Module, x: Tensor, workspace: Workspace, samples: int | None = None) -> Categorical:
+def classify(model: nn.Module, x: Tensor, workspace: Config, samples: int | None = None) -> Categorical:
     """The prediction from that many draws, or at the mean weights."""
     network = for_inference(model) if workspace.fuses else model
     predictive = bbb.predict(network, bbb.CategoricalLikelihood(), x, samples or 1, at_mean=samples is None)
@@ -65,7 +60,7 @@ def train(settings: Mnist, run: Run, epochs: int) -> Trained:
     images = split(workspace.data, workspace.device, settings.train_size)
     model, likelihood = settings.network().to(workspace.device), _NotingLikelihood()
     optimizer = settings.optimizer_for(model, settings.weight_decay or 0)
-    cosine = settings.schedule == "cosine"
+    cosine = CosineAnnealingLR(optimizer, settings.epochs) if settings.schedule == "cosine" else None
     scored = {"val": images.validation} | ({"test": images.test} if settings.test else {})
 
     def score(epoch: int) -> dict[str, float]:
@@ -78,38 +73,18 @@ def train(settings: Mnist, run: Run, epochs: int) -> Trained:
             }
         return {f"{part}_{name}": value for part in scores for name, value in scores[part].items()}
 
+    options = {"optimizer": optimizer, "scheduler": cosine, "on_epoch": score, "monitor": "val_error"}
+    options |= settings.fit_options
     with _denormals_flushed():
-        history = bbb.fit(
-            model,
-            likelihood,
-            images.train,
-            epochs,
-            batch_size=settings.batch_size,
-            optimizer=optimizer,
-            scheduler=torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.epochs) if cosine else None,
-            samples=settings.samples or 1,
-            kl_shares="geometric" if settings.kl_shares == "geometric" else "uniform",
-            kl_scale=1.0 if settings.kl_scale is None else settings.kl_scale,
-            closed_form=settings.closed_form,
-            on_epoch=score,
-            monitor="val_error",
-            seed=settings.seed,
-            checkpoint=run.checkpoint,
-            fused=fused_option(settings, workspace),
-            progress=run.progress,
-        )
+        history = run.fit(settings, model, likelihood, images.train, epochs, checkpoint=run.checkpoint, **options)
     curves = {name: np.array(history[name]) for name in history.epochs[0] if name != "loss"}
     curves["first_costs"] = np.array([cost.item() for cost in likelihood.first_costs])
     return Trained(model, history.best_state["model"], images, curves)
 
 
-def fused_option(settings: Mnist, workspace: Workspace) -> bool | None:
-    """For :func:`bbb.fit`. On a GPU the compiled pass is taken only with BBB_COMPILE=1, as it has not run on one."""
-    if not workspace.fused:
-        return False
-    if settings.sampling == "local":
-        return workspace.fuses
-    return True if workspace.device != "cpu" and settings.sampling == "weights" and switch("BBB_COMPILE") else None
+def fused_option(settings: Mnist, workspace: Config) -> bool | None:
+    """Released: what :meth:`Run.fit` passes on as ``fused``."""
+    return bool(Run(workspace).backend(settings).kernel)
 
 
 class _NotingLikelihood(bbb.CategoricalLikelihood):

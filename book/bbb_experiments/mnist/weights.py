@@ -5,10 +5,10 @@ from pathlib import Path
 import safetensors.torch
 from torch import nn
 
-from bbb_experiments import runner
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist.plans import recipe
 from bbb_experiments.mnist.settings import Mnist
+from bbb_experiments.runs import runner
 
 
 def shipped_posterior() -> nn.Sequential:

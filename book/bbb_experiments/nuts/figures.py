@@ -6,10 +6,10 @@ import pandas as pd
 
 from bbb_experiments.nuts.settings import GAP, MAX_R_HAT, METHODS, MIN_ESS_PER_CHAIN
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
-from bbb_experiments.records import Record
 from bbb_experiments.regression.curve import EDGE, FAR, GRID
-from bbb_experiments.regression.figures import draw_band, refuse_diverged, summaries
+from bbb_experiments.regression.figures import draw_band, summaries
 from bbb_experiments.regression.predictions import quantiles
+from bbb_experiments.runs import Record, refuse_diverged
 
 NAMES = {"nuts": "NUTS", "gaussian": "Bayes by Backprop"}
 DATA = {False: "No gap", True: "With a gap"}

@@ -7,16 +7,19 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from bbb_experiments.errors import UserError
+from bbb_experiments.errors import MissingExtra
 from bbb_experiments.nuts.network import potential
-from bbb_experiments.records import Arrays
+from bbb_experiments.runs import Arrays
 
 try:
     import jax
     from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
     from numpyro.infer import NUTS
 except ImportError as error:
-    raise UserError(f'NUTS needs NumPyro ({error}). In a clone of the repository, run: pip install ".[nuts]"') from None
+    raise MissingExtra(f'NUTS needs NumPyro ({error}). In a clone, run: pip install ".[nuts]"') from None
+
+# Colab's JAX 0.7 has it only in jax.experimental.
+enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
 
 
 def chain(start: np.ndarray, problem: tuple, seed: int, warmup: int, draws: int, depth: int, stop: int) -> Arrays:
@@ -24,7 +27,7 @@ def chain(start: np.ndarray, problem: tuple, seed: int, warmup: int, draws: int,
 
     ``problem`` holds the arguments of :func:`potential` after the weights.
     """
-    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
+    with enable_x64(), jax.default_device(jax.devices("cpu")[0]):
         trace = _iterate(jax.random.key(seed), start, problem, stop, warmup=warmup, draws=draws, depth=depth)
         return {name: np.asarray(values)[:stop] for name, values in trace.items()}
 

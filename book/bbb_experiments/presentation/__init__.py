@@ -3,5 +3,3 @@
 from bbb_experiments.presentation import style
 from bbb_experiments.presentation.exhibits import Exhibit, Figure, Table
 from bbb_experiments.presentation.style import COLOURS, LABELS, subplots
-
-__all__ = ["COLOURS", "LABELS", "Exhibit", "Figure", "Table", "style", "subplots"]

@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Iterable
-from importlib.metadata import version
 
 from bbb_experiments.presentation.exhibits import Exhibit
 from bbb_experiments.presentation.markup import to_latex
-from bbb_experiments.provenance import commit, hardware
+from bbb_experiments.runs.provenance import commit, hardware, version
 
 AUTHOR = "The bbb contributors"
 TITLE = "Weight Uncertainty in Neural Networks, Reproduced"
 YEAR = 2026
+VERSION = version("bbb").rpartition("!")[2]  # without the epoch, which is only for pip
 
 _PAPER_BIBTEX = """@inproceedings{blundell2015weight,
   author    = {Blundell, Charles and Cornebise, Julien and Kavukcuoglu, Koray and Wierstra, Daan},
@@ -23,7 +23,7 @@ _PAPER_BIBTEX = """@inproceedings{blundell2015weight,
 def sentence(exhibit: Exhibit, profile: str) -> str:
     """A credit line that names the exhibit, the book's version and the paper."""
     return (
-        f"“{exhibit.heading}”, from {TITLE} ({AUTHOR}, {YEAR}; version {version('bbb')}, {exhibit.origin(profile)}), "
+        f"“{exhibit.heading}”, from {TITLE} ({AUTHOR}, {YEAR}; version {VERSION}, {exhibit.origin(profile)}), "
         "a reproduction of Blundell, Cornebise, Kavukcuoglu and Wierstra, “Weight Uncertainty in Neural Networks”, "
         "ICML 2015."
     )
@@ -34,7 +34,7 @@ def bibtex(exhibit: Exhibit, profile: str) -> str:
     return f"""@misc{{bbb-{exhibit.name},
   author       = {{{{{AUTHOR}}}}},
   title        = {{{{{to_latex(exhibit.heading)}}}}},
-  howpublished = {{In \\emph{{{TITLE}}}, version {version("bbb")}}},
+  howpublished = {{In \\emph{{{TITLE}}}, version {VERSION}}},
   note         = {{{exhibit.origin(profile).capitalize()}. A reproduction of Blundell et al. (2015)}},
   year         = {{{YEAR}}}
 }}

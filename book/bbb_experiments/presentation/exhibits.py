@@ -1,14 +1,12 @@
 """Figures and tables, with what is needed to export them and to say where they came from."""
 
-from __future__ import annotations
-
 import io
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import matplotlib as mpl
 import matplotlib.figure
@@ -18,10 +16,8 @@ from matplotlib.transforms import Bbox
 
 from bbb_experiments.presentation import style
 from bbb_experiments.presentation.markup import to_latex, to_plain
+from bbb_experiments.runs import Record
 from bbb_experiments.storage import write_atomically
-
-if TYPE_CHECKING:
-    from bbb_experiments.records import Record
 
 _STAMP_HEIGHT = 0.14  # inches below a figure, for the line that names the profile
 _NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}

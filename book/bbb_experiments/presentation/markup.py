@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from html import escape
+from html import escape, unescape
 from typing import Any
 
+from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
@@ -31,6 +32,11 @@ _PARSER.add_render_rule("math_inline", _render_maths)
 def to_html(markdown: str) -> str:
     """HTML whose maths both JupyterLab and the site typeset."""
     return _PARSER.renderInline(markdown)
+
+
+def with_mathml(html: str) -> str:
+    """The same HTML with its maths as MathML, which a browser typesets by itself."""
+    return re.sub(r'<span class="math">\\\((.*?)\\\)</span>', lambda maths: convert(unescape(maths[1])), html)
 
 
 def to_latex(markdown: str) -> str:

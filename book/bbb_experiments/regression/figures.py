@@ -7,13 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import norm
 
-from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
-from bbb_experiments.records import Arrays, Record
 from bbb_experiments.regression.curve import EDGE, FAR, GRID, curve
 from bbb_experiments.regression.plans import SEARCH_OWN
 from bbb_experiments.regression.predictions import quantiles
 from bbb_experiments.regression.settings import METHODS
+from bbb_experiments.runs import Arrays, Record, refuse_diverged
 
 NAMES = {"mixture": "Bayes by Backprop", "ordinary": "Ordinary network"}
 
@@ -145,12 +144,6 @@ def draw_band(panel: Axes, arrays: Arrays, band: np.ndarray, colour: str, crosse
     panel.plot(GRID, median, color=colour, lw=0.9, label="median")
     panel.fill_between(GRID, lower, upper, color=colour, alpha=0.3, lw=0, zorder=2, label="interquartile band")
     panel.set(xlim=(GRID[0], FAR), xticks=(0, 0.5, 1))
-
-
-def refuse_diverged(records: Sequence[Record]) -> None:
-    for record in records:
-        if record.diverged:
-            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
 
 
 def _bands(records: Sequence[Record]) -> dict[Record, np.ndarray]:

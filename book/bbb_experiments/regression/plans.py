@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from bbb_experiments.errors import UserError
+from bbb_experiments.config import check_scale
 from bbb_experiments.regression.settings import Regression
 
 SEEDS = range(5)
@@ -24,8 +24,7 @@ SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}
 
 def plan(scale: str) -> list[Regression]:
     """Five seeds of each method. They take so little time that ``quick`` is the same as ``paper``."""
-    if scale not in SCALES:
-        raise UserError(f"scale must be one of {', '.join(SCALES)}, got {scale!r}")
+    check_scale(scale)
     return [chosen.replace(seed=seed, **SCALES[scale]) for chosen, seed in product(CHOSEN, SEEDS)]
 
 

@@ -17,8 +17,8 @@ from scipy.stats import norm
 from torch import nn
 
 import bbb
-from bbb_experiments.records import Arrays
 from bbb_experiments.regression.curve import EDGE, GRID, ON_DATA, Points, held_out_data
+from bbb_experiments.runs import Arrays
 
 # From a column of inputs to the means, a row for each draw, and the noise at each input.
 Predictor = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 
 from bbb_experiments import published
-from bbb_experiments.experiment import settings_of
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, subplots
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record, settings_of
 from bbb_experiments.searches.figures import ABBREVIATIONS
 from bbb_experiments.searches.results import frame
 

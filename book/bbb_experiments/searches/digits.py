@@ -6,10 +6,10 @@ import pandas as pd
 from matplotlib import ticker
 
 from bbb_experiments.mnist import Mnist
-from bbb_experiments.mnist.classification import ROWS, SHORT_LABELS, TUNED, row_label
+from bbb_experiments.mnist.error_tables import ROWS, SHORT_LABELS, TUNED, row_label
 from bbb_experiments.mnist.statistics import OPTIMISER_NAMES
 from bbb_experiments.presentation import COLOURS, Figure, Table, subplots
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record
 from bbb_experiments.searches.results import frame
 
 STAGES = ("mnist-short", "mnist-long", "mnist-wide")

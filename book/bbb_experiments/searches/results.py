@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from bbb_experiments import runner, sweep
-from bbb_experiments.experiment import settings_of
-from bbb_experiments.records import Record
+from bbb_experiments import sweep
+from bbb_experiments.runs import Record, runner, settings_of
 
 FOLDER = Path(__file__).parent
 

@@ -3,5 +3,3 @@
 from .cost import cpu_seconds
 from .grids import load, paper_grid
 from .ranking import rank
-
-__all__ = ["cpu_seconds", "load", "paper_grid", "rank"]

@@ -10,11 +10,9 @@ import torch
 from distributed import Client, KilledWorker, as_completed, get_worker
 from distributed.client import FutureCancelledError
 
-from bbb_experiments import runner
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Settings
-from bbb_experiments.progress import Finishing, collect
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record, Settings, runner
+from bbb_experiments.runs.progress import Finishing, collect
 from bbb_experiments.workspace import Workspace
 
 _ONE_RUN_AT_A_TIME = threading.Lock()  # the threads of a worker share torch's generator
@@ -39,7 +37,7 @@ class _Order:
 
 
 def run_all(settings: list[Settings], workspace: Workspace, scheduler: str, device: str | None) -> list[Record]:
-    """As :func:`runner.run_all`, for runs of one experiment. ``device`` is the workers'; the records are kept here."""
+    """As :func:`pool.run_all` with ``keep_failed``, for runs of one experiment. ``device`` is the workers'."""
     order = _Order(settings[0].algorithm, workspace.data, device, workspace.fused)
     with _connect(scheduler) as client:
         if not client.nthreads():
@@ -69,9 +67,10 @@ def _run_each(client: Client, pending: list[Settings], order: _Order, workspace:
     futures = {client.submit(_run, each, order, pure=False): each for each in pending}
     for future in as_completed(futures, loop=client.loop):
         record = future.result()
-        with runner.claim(record.key, workspace):
-            if not (path := runner.record_path(record.key, workspace)).exists():
-                record.save(path.parent)
+        if not record.failed:
+            with runner.claim(record.key, workspace):
+                if not (path := runner.record_path(record.key, workspace)).exists():
+                    record.save(path.parent)
         yield futures.pop(future), record
         future.release()  # or it would be run again if its worker died
 
@@ -84,4 +83,4 @@ def _data_checksums(settings: list[Settings], order: _Order) -> dict[Settings, s
 def _run(settings: Settings, order: _Order) -> Record:
     with _ONE_RUN_AT_A_TIME:
         torch.set_num_threads(get_worker().state.nthreads)
-        return runner.run_once(settings, order.workspace(settings), progress=False)
+        return runner.attempt(settings, order.workspace(settings), progress=False)

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Settings, settings_of
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record, Settings, settings_of
 
 
 def cpu_seconds(runs: Sequence[Settings], evidence: Iterable[Record]) -> float | None:
@@ -14,6 +13,6 @@ def cpu_seconds(runs: Sequence[Settings], evidence: Iterable[Record]) -> float |
     for record in evidence:
         if not (record.diverged or record.provenance.get("resumed")):
             with suppress(UserError):  # settings that this version no longer has
-                work += settings_of(record).work()
+                work += settings_of(record).relative_cost()
                 seconds += record.provenance["cpu_time"]
-    return sum(each.work() for each in runs) * seconds / work if work else None
+    return sum(each.relative_cost() for each in runs) * seconds / work if work else None

@@ -13,15 +13,18 @@
 """
 
 import itertools
+import math
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from bbb_experiments import published
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Settings, settings_class
+from bbb_experiments.registry import settings_class
+from bbb_experiments.runs import Settings
 
 Values = dict[str, Any]
+MAX_RUNS = 100_000  # about a hundred times the paper's grid
 
 
 def paper_grid() -> list[Settings]:
@@ -60,15 +63,13 @@ def _expand(experiment: str, fixed: Values, grids: list[Values]) -> list[Setting
     kind = settings_class(experiment)
     if kind.rank_by is None:
         raise UserError(f"{experiment} cannot be swept: it has no held-out measure to rank by")
-    runs = []
-    for grid in grids:
-        axes = {name: values if isinstance(values, list | tuple) else [values] for name, values in grid.items()}
-        if empty := [name for name, values in axes.items() if not values]:
-            raise UserError(f"{empty[0]} needs at least one value, got []")
-        runs += [
-            _settings(kind, fixed | dict(zip(axes, point, strict=True))) for point in itertools.product(*axes.values())
-        ]
-    return list(dict.fromkeys(runs))
+    axes = [{name: each if isinstance(each, list | tuple) else [each] for name, each in g.items()} for g in grids]
+    if empty := [name for grid in axes for name, values in grid.items() if not values]:
+        raise UserError(f"{empty[0]} needs at least one value, got []")
+    if (count := sum(math.prod(map(len, grid.values())) for grid in axes)) > MAX_RUNS:
+        raise UserError(f"it has {count:,} runs, and a sweep may have at most {MAX_RUNS:,}; split it, or thin it out")
+    points = (dict(zip(grid, point, strict=True)) for grid in axes for point in itertools.product(*grid.values()))
+    return list(dict.fromkeys(_settings(kind, fixed | point) for point in points))
 
 
 def _settings(kind: type[Settings], values: Values) -> Settings:

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from bbb_experiments import bandit, calibration, mnist, nuts
-from bbb_experiments.experiment import Settings
+from bbb_experiments.config import PROFILES
 from bbb_experiments.presentation import Table
-from bbb_experiments.records import SHIPPED, load_all
+from bbb_experiments.runs import Settings
+from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.sweep import cpu_seconds
-from bbb_experiments.workspace import PROFILES
 
 FOLDER = Path(__file__).parent
 
@@ -53,10 +53,5 @@ def _paper_estimates() -> dict[str, float]:
 def _duration(seconds: float) -> str:
     if pd.isna(seconds):
         return "–"
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 100
-        else f"{seconds / 60:.0f} min"
-        if seconds < 6000
-        else f"{seconds / 3600:.0f} h"
-    )
+    size, unit = (1, "s") if seconds < 100 else (60, "min") if seconds < 6000 else (3600, "h")
+    return f"{seconds / size:.0f} {unit}"

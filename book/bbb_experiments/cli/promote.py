@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from bbb_experiments import runner
 from bbb_experiments.errors import UserError
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record, runner
+from bbb_experiments.runs.verify import current_settings, summary_fault
 from bbb_experiments.storage import partial_files, write_atomically
-from bbb_experiments.verify import current_settings, summary_fault
 
 
 def promote(paths: Sequence[Path], shipped: Path, weights: Sequence[Path] = ()) -> list[Path]:

@@ -9,13 +9,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
+import torch
+
+ROOT = Path(__file__).resolve().parents[3]
 CODE = ("bbb", "book/bbb_experiments", ":!book/bbb_experiments/recorded")
 
 
 def describe(device: str = "cpu") -> dict[str, Any]:
-    import torch
-
     return {
         "commit": commit(),
         "date": datetime.now(UTC).date().isoformat(),
@@ -37,8 +37,6 @@ def commit() -> str:
 
 
 def hardware(device: str = "cpu") -> str:
-    import torch
-
     if torch.device(device).type == "cuda":
         return torch.cuda.get_device_name(device)
     name = platform.processor() or platform.machine()

@@ -9,11 +9,12 @@ from typing import Any, Literal
 import numpy as np
 
 import bbb
-from bbb_experiments import runner
-from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run, Settings, settings_of
-from bbb_experiments.records import Record, as_stored, record_key
-from bbb_experiments.workspace import Workspace
+from bbb_experiments.config import Config
+from bbb_experiments.errors import MissingExtra, UserError
+from bbb_experiments.runs import runner
+from bbb_experiments.runs.context import Run
+from bbb_experiments.runs.records import Record, as_stored, record_key
+from bbb_experiments.runs.settings import Settings, settings_of
 
 SUMMARY_TOLERANCE = 1e-6  # relative; a sum in single precision depends on the processor
 UNSAMPLED = "not in the sample"
@@ -31,10 +32,8 @@ class Finding:
         return f"{self.outcome:<14} {self.key}  {self.detail}"
 
 
-def verify(
-    records: Sequence[Record], workspace: Workspace, sample: int | None = None, seed: int = 0
-) -> Iterator[Finding]:
-    """Recompute every summary, and retrain every opening, or those of ``sample`` records of each experiment."""
+def verify(records: Sequence[Record], workspace: Config, sample: int | None = None, seed: int = 0) -> Iterator[Finding]:
+    """Recompute every summary, and replay the start of every run, or of ``sample`` records of each experiment."""
     candidates = []
     for record in records:
         if fault := summary_fault(record):
@@ -76,23 +75,24 @@ def summary_fault(record: Record) -> str | None:
     return None
 
 
-def _retrain(record: Record, workspace: Workspace) -> Finding:
+def _retrain(record: Record, workspace: Config) -> Finding:
     settings = settings_of(record)
     if runner.data_checksum(settings, workspace) != record.data:
         return Finding(record.key, "not comparable", "it was run on other data than these")
-    here = settings.noise(workspace)
-    if here != record.noise:
-        workspace = replace(workspace, fused=False)  # the plain step is always at hand
-        if settings.noise(workspace) != record.noise:
-            return Finding(record.key, "not comparable", f"its noise is from {record.noise}; here it would be {here}")
+    here, plain = Run(workspace), Run(replace(workspace, fused=False))  # the plain step is always at hand
+    run = here if (noise := here.backend(settings).noise) == record.noise else plain
+    if run.backend(settings).noise != record.noise:
+        return Finding(record.key, "not comparable", f"its noise is from {record.noise}; here it would be {noise}")
     try:
-        opening = settings.opening(Run(workspace))
+        replayed = run.replay(settings)
+    except MissingExtra as error:
+        return Finding(record.key, "summary only", str(error))
     except bbb.DivergenceError as error:
         return Finding(record.key, "FAILED", f"it diverges now: {error}")
-    if not opening:
+    if not replayed:
         return Finding(record.key, "summary only", "it has nothing that can be run again exactly")
-    gaps = {name: gap(record.arrays.get(name), np.asarray(fresh)) for name, fresh in opening.items()}
-    limits = dict.fromkeys(gaps, settings.tolerance) | settings.looser()
+    gaps = {name: gap(record.arrays.get(name), np.asarray(fresh)) for name, fresh in replayed.items()}
+    limits = dict.fromkeys(gaps, settings.tolerance) | settings.drift_tolerances()
     worst = max(gaps, key=lambda name: gaps[name] / limits[name])
     outcome: Literal["passed", "FAILED"] = "passed" if gaps[worst] <= limits[worst] else "FAILED"
     return Finding(record.key, outcome, f"largest gap {gaps[worst]:.2g}, in {worst}; tolerance {limits[worst]:g}")

@@ -1,44 +1,19 @@
-"""What every experiment has in common: frozen settings that know how to run themselves."""
+"""The base of every experiment's settings. They are values: the registry names the functions that run them."""
 
 import dataclasses
-import importlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from bbb_experiments.errors import UserError
-from bbb_experiments.records import Arrays, Record
-
-if TYPE_CHECKING:
-    from bbb_experiments.workspace import Workspace
-
-# Where each experiment's settings class lives. They are imported on demand, because some need optional packages.
-EXPERIMENTS = {
-    "mnist": "mnist.Mnist",
-    "regression": "regression.Regression",
-    "bandit": "bandit.Bandit",
-    "calibration": "calibration.Calibration",
-    "nuts": "nuts.Nuts",
-    "bench": "bench.Bench",
-}
-
-
-@dataclass
-class Run:
-    """What a run may use besides its settings.
-
-    ``checkpoint`` is a file of its own, to resume from if it exists. ``weights`` is where to keep its trained network.
-    """
-
-    workspace: "Workspace"
-    checkpoint: Path | None = None
-    weights: Path | None = None
-    progress: bool = False
+from bbb_experiments.registry import settings_class
+from bbb_experiments.runs.records import Arrays, Record
+from bbb_experiments.runs.released import ReleasedMethods
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(ReleasedMethods):
     """The base of each experiment's settings: all that decides a run's numbers, and nothing else.
 
     A setting added after a release must default to None, meaning "as before", so that stored records keep their keys.
@@ -48,7 +23,7 @@ class Settings:
     algorithm: ClassVar[int]  # raise it with any change that alters the numbers
     dataset: ClassVar[tuple[str, ...]] = ()  # names in bbb_experiments.data
     rank_by: ClassVar[str | None] = None  # the summary's entry that a sweep minimises; never one measured on test data
-    tolerance: ClassVar[float] = 1e-4  # how far a redone opening may stray, as a share of each array's largest value
+    tolerance: ClassVar[float] = 1e-4  # how far a replay may stray, as a share of each array's largest value
 
     seed: int = 0
 
@@ -67,33 +42,28 @@ class Settings:
     def check(self) -> None:
         """Raise a ValueError that names any bad setting."""
 
-    def run(self, run: Run) -> Arrays:
-        """Do the work, and return its curves and raw outcomes."""
-        raise NotImplementedError
+    def check_each(self, check: Callable[[str, Any], None], *names: str) -> None:
+        """None passes only for a setting whose type allows it."""
+        for name in names:
+            value = getattr(self, name)
+            if value is not None or not isinstance(None, self.__dataclass_fields__[name].type):  # type: ignore[arg-type]
+                check(name, value)
 
-    def looser(self) -> dict[str, float]:
-        """The tolerance of any array of the opening in which rounding errors have had time to grow."""
+    def drift_tolerances(self) -> dict[str, float]:
+        """The tolerance of any array of the replay in which rounding errors have had time to grow."""
         return {}
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         """The headline numbers, from the raw outcomes alone."""
         raise NotImplementedError
 
-    def opening(self, run: Run) -> Arrays:
-        """Redo the first stretch of the run. Each array must match the start of the record's array of that name."""
-        raise NotImplementedError
-
-    def work(self) -> float:
+    def relative_cost(self) -> float:
         """A number roughly in proportion to the run's processor time, among runs of this experiment."""
         return 1.0
 
-    def device(self, workspace: "Workspace") -> str:
-        """Where it would run, here."""
-        return workspace.device
-
-    def noise(self, workspace: "Workspace") -> str:
-        """The generator that the run's random numbers would come from, here."""
-        return f"torch-{workspace.device.partition(':')[0]}"
+    def kernels(self) -> tuple[str, ...]:
+        """The kernels of :mod:`.backend` that could do this run in place of the plain step."""
+        return ()
 
     def replace(self, **changes: Any) -> Self:
         return self.from_dict(vars(self) | changes)
@@ -108,13 +78,6 @@ class Settings:
             raise UserError(f"{cls.experiment} has no setting {unknown[0]!r}; its settings are {', '.join(known)}")
         values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
         return cls(**values)
-
-
-def settings_class(experiment: str) -> type[Settings]:
-    if experiment not in EXPERIMENTS:
-        raise UserError(f"experiment must be one of {', '.join(EXPERIMENTS)}, got {experiment!r}")
-    module, _, name = EXPERIMENTS[experiment].rpartition(".")
-    return getattr(importlib.import_module(f"bbb_experiments.{module}"), name)
 
 
 def settings_of(record: Record) -> Settings:

@@ -1,10 +1,10 @@
 """The settings that MNIST and the bandit share: the optimiser, the prior and the first values."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import nn
@@ -12,10 +12,13 @@ from torch import nn
 import bbb
 from bbb import checks
 from bbb.layers import Sampling
-from bbb_experiments.experiment import Settings
+from bbb_experiments.runs.settings import Settings
 
 OPTIMIZERS = {"adam": torch.optim.Adam, "sgd": torch.optim.SGD}
 BAYESIAN_SETTINGS = ("pi", "neg_log_sigma1", "neg_log_sigma2", "init_sigma", "kl_shares", "kl_scale")
+# The defaults of every Bayesian method's own settings, and those that the mixture prior adds.
+BAYESIAN = {"init_sigma": 0.02, "samples": 1, "kl_shares": "uniform", "kl_scale": 1.0, "rho_lr": None}
+MIXTURE = {"pi": 0.5, "neg_log_sigma2": 6.0, "closed_form": None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,8 @@ class Recipe(Settings):
         kl_shares: How batches share the complexity cost.
         kl_scale: A factor on the complexity cost. Any value but 1 departs from the paper's objective.
     """
+
+    allowed_shares: ClassVar[tuple[str, ...]] = ("uniform", "geometric")
 
     units: int
     batch_size: int
@@ -72,19 +77,16 @@ class Recipe(Settings):
         self.check_each(checks.fraction, "pi", "beta2")
         if self.beta2 is not None and (self.optimizer != "adam" or self.beta2 == 1):
             raise ValueError(f"beta2 is for 'adam' and below 1, got beta2={self.beta2} with {self.optimizer!r}")
-        if self.closed_form is not None:
-            checks.one_of("closed_form", self.closed_form, ("slab",))
+        for name, allowed in ("closed_form", ("slab",)), ("kl_shares", self.allowed_shares):
+            if (value := getattr(self, name)) is not None:
+                checks.one_of(name, value, allowed)
         for name in ("neg_log_sigma1", "neg_log_sigma2"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, float) and abs(value) <= 20):
                 raise ValueError(f"{name} must be a number from -20 to 20, got {value!r}")
 
-    def check_each(self, check: Callable[[str, Any], None], *names: str) -> None:
-        """None passes only for a setting whose type allows it."""
-        for name in names:
-            value = getattr(self, name)
-            if value is not None or not isinstance(None, self.__dataclass_fields__[name].type):  # type: ignore[arg-type]
-                check(name, value)
+    def kernels(self) -> tuple[str, ...]:
+        return ("c",)
 
     @property
     def prior(self) -> bbb.Prior | None:
@@ -94,6 +96,12 @@ class Recipe(Settings):
         if self.pi is None or self.neg_log_sigma2 is None:
             return bbb.GaussianPrior(math.exp(-self.neg_log_sigma1))
         return bbb.ScaleMixturePrior(self.pi, math.exp(-self.neg_log_sigma1), math.exp(-self.neg_log_sigma2))
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        """Those of its settings that :func:`bbb.fit` takes by the same name."""
+        names = ("batch_size", "seed", "samples", "kl_shares", "kl_scale", "closed_form")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def describe(self, *names: str) -> str:
         """Those of the named settings that it has, as Markdown."""

@@ -18,7 +18,7 @@ from bbb_experiments.errors import UserError
 from bbb_experiments.storage import write_atomically
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parent / "recorded"
+SHIPPED = Path(__file__).parents[1] / "recorded"
 
 Arrays = dict[str, np.ndarray]
 
@@ -59,9 +59,16 @@ class Record:
     def diverged(self) -> bool:
         return "diverged" in self.summary
 
+    @property
+    def failed(self) -> bool:
+        """Whether the run was too large for the machine. Such a record is never saved, since another may manage it."""
+        return "failed" in self.summary
+
     def save(self, folder: Path) -> Path:
         archive = io.BytesIO()
-        np.savez_compressed(archive, allow_pickle=False, **self.arrays)
+        if objects := [name for name, array in self.arrays.items() if np.asarray(array).dtype.hasobject]:
+            raise ValueError(f"{objects[0]} holds Python objects, and records are read with allow_pickle=False")
+        np.savez_compressed(archive, **self.arrays)  # type: ignore[arg-type]
         header = {"format": FORMAT_VERSION, "key": self.key, **vars(self), "arrays": _sha256(archive.getvalue())}
         header = as_stored(header)
         header["checksum"] = _digest(header)
@@ -121,6 +128,12 @@ def survey(paths: Iterable[Path]) -> tuple[list[Record], dict[Path, RecordError]
         except RecordError as error:
             faults[path] = error
     return sound, faults
+
+
+def refuse_diverged(records: Iterable[Record]) -> None:
+    for record in records:
+        if record.diverged:
+            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
 
 
 def as_stored(value: Any) -> Any:

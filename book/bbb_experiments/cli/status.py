@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 
-from bbb_experiments import runner
-from bbb_experiments.experiment import Settings
-from bbb_experiments.progress import varying
-from bbb_experiments.records import Record, RecordError
+from bbb_experiments import registry
+from bbb_experiments.runs import Settings, runner
+from bbb_experiments.runs.progress import varying
+from bbb_experiments.runs.records import Record, RecordError
 from bbb_experiments.workspace import Workspace
 
 
@@ -31,8 +30,8 @@ def state(settings: Settings, workspace: Workspace) -> tuple[str, str]:
 
 def report(experiment: str, workspace: Workspace) -> Iterator[str]:
     """A line that counts the experiment's runs by their state, and a line for each run."""
-    scale = workspace.scale(experiment)
-    runs: Sequence[Settings] = import_module(f"bbb_experiments.{experiment}").plan(scale)
+    scale = workspace.scale()
+    runs: Sequence[Settings] = registry.function(experiment, "plan")(scale)
     states = [state(each, workspace) for each in runs]
     counts = Counter(word for _, word in states)
     yield f"{experiment}, at {scale} scale: " + ", ".join(f"{count} {word}" for word, count in counts.items())

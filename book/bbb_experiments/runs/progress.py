@@ -5,8 +5,8 @@ from contextlib import closing
 
 from tqdm import tqdm
 
-from bbb_experiments.experiment import Settings
-from bbb_experiments.records import Record
+from bbb_experiments.runs.records import Record
+from bbb_experiments.runs.settings import Settings
 
 Finishing = Generator[tuple[Settings, Record], None, None]
 _BAR = "{desc} |{bar}| {elapsed} so far, {remaining} left"
@@ -15,12 +15,12 @@ _BAR = "{desc} |{bar}| {elapsed} so far, {remaining} left"
 def collect(finishing: Finishing, pending: Sequence[Settings]) -> dict[Settings, Record]:
     """Gather the runs as they finish, under a bar whose time left allows for the size of each."""
     comparable = len({each.experiment for each in pending}) == 1
-    sizes = {each: each.work() if comparable else 1.0 for each in pending}
+    sizes = {each: each.relative_cost() if comparable else 1.0 for each in pending}
     records: dict[Settings, Record] = {}
 
     def tally() -> str:
-        diverged = sum(record.diverged for record in records.values())
-        return f"{len(records)} of {len(pending)} runs" + (f", {diverged} diverged" if diverged else "")
+        counts = {word: sum(word in record.summary for record in records.values()) for word in ("diverged", "failed")}
+        return f"{len(records)} of {len(pending)} runs" + "".join(f", {n} {word}" for word, n in counts.items() if n)
 
     with closing(finishing), tqdm(desc=tally(), total=sum(sizes.values()), bar_format=_BAR, smoothing=0) as bar:
         for settings, record in finishing:

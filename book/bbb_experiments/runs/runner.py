@@ -1,5 +1,6 @@
 """From settings to a record: find it if it exists, and otherwise run it, once, however many processes want it."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -7,19 +8,21 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import torch
 from filelock import FileLock, Timeout
 
 import bbb
-from bbb_experiments import data, pool, provenance
-from bbb_experiments.data.environment import switch
-from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run, Settings
-from bbb_experiments.progress import collect
-from bbb_experiments.records import SHIPPED, Record, RecordError, record_key
+from bbb_experiments import data
+from bbb_experiments.config import Config, switch
+from bbb_experiments.errors import OutOfMemory, UserError
+from bbb_experiments.runs import provenance
+from bbb_experiments.runs.backend import NOISE_GENERATORS
+from bbb_experiments.runs.context import Run
+from bbb_experiments.runs.records import SHIPPED, Arrays, Record, RecordError, record_key
+from bbb_experiments.runs.settings import Settings
 from bbb_experiments.storage import partial_files
-from bbb_experiments.workspace import Workspace
 
-NOISE_GENERATORS = ("threefry", "torch-cpu", "torch-cuda", "torch-cuda-compiled")
+_NO_MEMORY = re.compile("DefaultCPUAllocator|size calculation overflowed|out of memory")
 LOADERS: dict[str, Callable[[Path | None], data.Digits | data.Mushrooms]] = {
     "mnist": data.load_mnist,
     "fashion-mnist": data.load_fashion_mnist,
@@ -44,17 +47,17 @@ def find(settings: Settings, folder: Path, checksum: str) -> Path | None:
     return next((path for path in paths if path.exists()), None)
 
 
-def key_here(settings: Settings, workspace: Workspace) -> str:
+def key_here(settings: Settings, workspace: Config) -> str:
     """The key that this run would have with the workspace's data and device."""
-    return _key(settings, data_checksum(settings, workspace), settings.noise(workspace))
+    return _key(settings, data_checksum(settings, workspace), Run(workspace).backend(settings).noise)
 
 
-def expected_key(settings: Settings, workspace: Workspace) -> str:
+def expected_key(settings: Settings, workspace: Config) -> str:
     """As :func:`key_here`, but with no need of the data."""
-    return _key(settings, expected_checksum(settings, workspace), settings.noise(workspace))
+    return _key(settings, expected_checksum(settings, workspace), Run(workspace).backend(settings).noise)
 
 
-def data_checksum(settings: Settings, workspace: Workspace) -> str:
+def data_checksum(settings: Settings, workspace: Config) -> str:
     return "+".join(_checksum(name, workspace.data) for name in settings.dataset)
 
 
@@ -62,40 +65,35 @@ def canonical_checksum(settings: Settings) -> str:
     return "+".join(data.CHECKSUMS[name] for name in settings.dataset)
 
 
-def expected_checksum(settings: Settings, workspace: Workspace) -> str:
+def expected_checksum(settings: Settings, workspace: Config) -> str:
     """That of the published data sets, unless others are both allowed and at hand."""
     if switch("BBB_ALLOW_OTHER_DATA") and all(data.locate(name, workspace.data) for name in settings.dataset):
         return data_checksum(settings, workspace)
     return canonical_checksum(settings)
 
 
-def run_all(settings: list[Settings], workspace: Workspace) -> list[Record]:
-    """The record of each of the settings. Missing data and damaged records are reported before anything trains."""
-    keys = {each: key_here(each, workspace) for each in settings}
-    finished = [each for each, key in keys.items() if record_path(key, workspace).exists()]
-    records = {each: run_once(each, workspace) for each in finished}
-    if pending := [each for each in keys if each not in records]:
-        if workspace.jobs > 1:  # even for one run: its number of threads must not depend on how many others are left
-            records |= collect(pool.run_each(pending, workspace), pending)
-        else:
-            records |= collect(((each, run_once(each, workspace)) for each in pending), pending)
-    return [records[each] for each in settings]
-
-
-def run_once(settings: Settings, workspace: Workspace, progress: bool = True) -> Record:
+def run_once(settings: Settings, workspace: Config, progress: bool = True) -> Record:
     """The record of these settings in the workspace. An interrupted run carries on from its checkpoint."""
-    key = key_here(settings, workspace)
-    path, checkpoint = record_path(key, workspace), checkpoint_path(key, workspace)
-    if not path.exists() or checkpoint.exists():
+    run = Run(workspace, progress=progress)
+    key = _key(settings, data_checksum(settings, workspace), run.backend(settings).noise)
+    path, run.checkpoint, run.weights = (each(key, workspace) for each in (record_path, checkpoint_path, weights_path))
+    if not path.exists() or run.checkpoint.exists():
         with claim(key, workspace):
             if not path.exists():
-                run = Run(workspace, checkpoint, weights_path(key, workspace), progress)
                 make_record(settings, run).save(path.parent)
     return Record.load(path)
 
 
+def attempt(settings: Settings, workspace: Config, progress: bool = True) -> Record:
+    """As :func:`run_once`, but a run that is too large for memory gives an unsaved record that says it failed."""
+    try:
+        return run_once(settings, workspace, progress)
+    except OutOfMemory as error:
+        return _record(settings, Run(workspace), {"failed": str(error)}, {}, {})
+
+
 @contextmanager
-def claim(key: str, workspace: Workspace) -> Iterator[None]:
+def claim(key: str, workspace: Config) -> Iterator[None]:
     """The sole right to write this run's files. Once it has a sound record, what it needed on the way is removed."""
     try:
         lock = FileLock(_lock_path(key, workspace))  # the system releases it if this process is killed
@@ -112,7 +110,7 @@ def claim(key: str, workspace: Workspace) -> Iterator[None]:
         raise UserError(f"the run {key} stopped in {workspace.out}: {error}") from error
 
 
-def under_way(key: str, workspace: Workspace) -> bool:
+def under_way(key: str, workspace: Config) -> bool:
     """Whether some process is running it now."""
     if not (path := _lock_path(key, workspace)).exists():
         return False
@@ -125,15 +123,11 @@ def under_way(key: str, workspace: Workspace) -> bool:
 
 def make_record(settings: Settings, run: Run) -> Record:
     """Run the settings. A run that diverges gives a record that says so."""
-    workspace = run.workspace
-    source, started, cpu_started = (
-        provenance.describe(settings.device(workspace)),
-        time.monotonic(),
-        time.process_time(),
-    )
+    source = provenance.describe(run.backend(settings).device)
+    started, cpu_started = time.monotonic(), time.process_time()
     source["resumed"] = bool(run.checkpoint and run.checkpoint.exists())  # if so, the times are of the last stretch
     try:
-        arrays = settings.run(run)
+        arrays = run.perform(settings)
         summary = settings.summarise(arrays)
     except bbb.DivergenceError as error:
         arrays, summary = {}, {"diverged": str(error)}
@@ -141,27 +135,33 @@ def make_record(settings: Settings, run: Run) -> Record:
         if source["resumed"] and str(run.checkpoint) in str(error):  # a checkpoint that cannot be used
             raise UserError(str(error)) from error
         raise
-    source |= {
-        "duration": round(time.monotonic() - started, 2),
-        "cpu_time": round(time.process_time() - cpu_started, 2),
-    }
-    identity = settings.to_dict(), data_checksum(settings, workspace), settings.noise(workspace), settings.algorithm
-    return Record(settings.experiment, *identity, summary, source, arrays)
+    except (MemoryError, RuntimeError) as error:  # on a CPU, torch tells of it only in words
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY.search(str(error)):
+            raise OutOfMemory(f"{settings} is too large for memory: {error}") from None
+        raise
+    source["duration"] = round(time.monotonic() - started, 2)
+    source["cpu_time"] = round(time.process_time() - cpu_started, 2)
+    return _record(settings, run, summary, source, arrays)
 
 
-def record_path(key: str, workspace: Workspace) -> Path:
+def _record(settings: Settings, run: Run, summary: dict, source: dict, arrays: Arrays) -> Record:
+    identity = settings.to_dict(), data_checksum(settings, run.workspace), run.backend(settings).noise
+    return Record(settings.experiment, *identity, settings.algorithm, summary, source, arrays)
+
+
+def record_path(key: str, workspace: Config) -> Path:
     return workspace.out / "records" / f"{key}.json"
 
 
-def checkpoint_path(key: str, workspace: Workspace) -> Path:
+def checkpoint_path(key: str, workspace: Config) -> Path:
     return workspace.out / "running" / f"{key}.checkpoint"
 
 
-def weights_path(key: str, workspace: Workspace) -> Path:
+def weights_path(key: str, workspace: Config) -> Path:
     return workspace.out / "weights" / f"{key}.safetensors"
 
 
-def _lock_path(key: str, workspace: Workspace) -> Path:
+def _lock_path(key: str, workspace: Config) -> Path:
     return workspace.out / "running" / f"{key}.lock"
 
 

@@ -1,0 +1,72 @@
+"""The one table of experiments. It holds only names, so that listing them imports nothing heavy."""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from bbb_experiments.errors import UserError
+
+
+class Experiment(NamedTuple):
+    """The parts of an experiment, by their names in the package that holds its settings.
+
+    Attributes:
+        settings: The package, and its subclass of ``Settings``.
+        results: Each function that draws a table or figure from ``(records, scale)``, and the plan that it shows.
+        run: ``run(settings, run)`` does the work, and returns the curves and raw outcomes as arrays.
+        replay: ``replay(settings, run)`` redoes the first stretch. Each array must match the start of the record's.
+        plan: ``plan(scale)`` lists the book's runs at the scale "smoke", "quick" or "paper".
+    """
+
+    settings: str
+    results: dict[str, str] = {}  # noqa: RUF012
+    run: str = "run"
+    replay: str = "replay"
+    plan: str | None = "plan"
+
+    def path(self, name: str) -> str:
+        return f"{self.settings.rpartition('.')[0]}.{name}"
+
+
+_ON_MNIST = {"table1": "plan"} | dict.fromkeys(("table2", "figure2", "figure3", "figure4"), "widest")
+EXPERIMENTS = {
+    "mnist": Experiment("mnist.Mnist", _ON_MNIST),
+    "regression": Experiment("regression.Regression", {"figure5": "plan"}),
+    "bandit": Experiment("bandit.Bandit", {"figure6": "plan"}),
+    "calibration": Experiment("calibration.Calibration"),
+    "nuts": Experiment("nuts.Nuts"),
+    "bench": Experiment("bench.Bench", plan=None),
+}
+
+# Each result's experiment, the function that lists its runs, and the one that draws it. Figure 1 needs no run.
+RESULTS: dict[str, tuple[str | None, str | None, str]] = {"figure1": (None, None, "presentation.figure1.figure1")} | {
+    result: (name, experiment.path(plan), experiment.path(result))
+    for name, experiment in EXPERIMENTS.items()
+    for result, plan in experiment.results.items()
+}
+
+
+def lookup(name: str) -> Experiment:
+    if name not in EXPERIMENTS:
+        raise UserError(f"experiment must be one of {', '.join(EXPERIMENTS)}, got {name!r}")
+    entry = EXPERIMENTS[name]
+    return Experiment(entry) if isinstance(entry, str) else entry  # a released entry names the settings alone
+
+
+def planned() -> list[str]:
+    """The experiments that have a plan."""
+    return [name for name in EXPERIMENTS if lookup(name).plan]
+
+
+def settings_class(experiment: str) -> Any:
+    return load(lookup(experiment).settings)
+
+
+def function(experiment: str, role: str) -> Any:
+    """The experiment's "run", "replay" or "plan"."""
+    entry = lookup(experiment)
+    return load(entry.path(getattr(entry, role)))
+
+
+def load(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"bbb_experiments.{module}"), name)
