@@ -16,15 +16,9 @@ _POINTS = 500  # of a curve
 
 
 def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
-    rows = {
-        "All": runs[0].describe("steps", "units", "buffer", "updates", "batch_size"),
-        **{
-            "Thompson sampling" if run.prior else "Greedy and ε-greedy": run.describe(
-                "optimizer", "lr", "init_mu_std", "reward_sd", "draws", *BAYESIAN_SETTINGS
-            )
-            for run in runs
-        },
-    }
+    names = ("optimizer", "lr", "init_mu_std", "reward_sd", "draws", *BAYESIAN_SETTINGS)
+    rows = {"All": runs[0].describe("steps", "units", "buffer", "updates", "batch_size")}
+    rows |= {"Thompson sampling" if run.prior else "Greedy and ε-greedy": run.describe(*names) for run in runs}
     return Table(
         "bandit-settings",
         "Settings for the bandit",

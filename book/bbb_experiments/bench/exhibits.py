@@ -56,17 +56,14 @@ def times(record: Record) -> pd.DataFrame:
 def ratios(record: Record) -> pd.DataFrame:
     """A row for each target that could be measured, and a column for each case."""
     ms = times(record)
-    return pd.DataFrame(
-        {name: ms[t.above] / ms[t.below] for name, t in TARGETS.items() if {t.above, t.below} <= {*ms}}
-    ).T
+    measured = {name: ms[t.above] / ms[t.below] for name, t in TARGETS.items() if {t.above, t.below} <= {*ms}}
+    return pd.DataFrame(measured).T
 
 
 def report(record: Record) -> str:
     summary, measured = record.summary, ratios(record)
-    parts = [
-        f"Milliseconds for a step, on {summary['hardware']}",
-        times(record).T.to_string(float_format="{:.2f}".format),
-    ]
+    parts = [f"Milliseconds for a step, on {summary['hardware']}"]
+    parts += [times(record).T.to_string(float_format="{:.2f}".format)]
     parts += ["Ratios (* misses its target)", _marked(measured, "{:.2f} ", "{:.2f}*").to_string()]
     if bandit := summary.get("bandit_ms"):
         parts.append(

@@ -18,20 +18,15 @@ Step = Callable[[], object]
 def routines(device: str) -> tuple[str, ...]:
     if device != "cpu":
         return ("products-torch",)
-    return (
-        "products-torch",
-        "products-numpy",
-        "products-kernel",
-        *["products-onednn"] * torch.backends.mkldnn.is_available(),
-    )
+    onednn = ["products-onednn"] if torch.backends.mkldnn.is_available() else []
+    return ("products-torch", "products-numpy", "products-kernel", *onednn)
 
 
 def products(name: str, sizes: list[int], batch: int, device: str) -> Step:
     calls = []
     for number, (inputs, outputs) in enumerate(pairwise(sizes)):
-        weight, x, delta = (
-            torch.randn(shape, device=device) for shape in ((outputs, inputs), (inputs, batch), (outputs, batch))
-        )
+        shapes = (outputs, inputs), (inputs, batch), (outputs, batch)
+        weight, x, delta = (torch.randn(shape, device=device) for shape in shapes)
         pairs = [(weight, x), (delta, x.T), (weight.T, delta)][: 3 if number else 2]  # the data need no gradient
         calls += [_PRODUCT[name](a, b, a.new_empty(len(a), b.shape[1])) for a, b in pairs]
     return lambda: [call() for call in calls]

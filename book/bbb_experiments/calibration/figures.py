@@ -35,9 +35,8 @@ def reliability(comparison: Comparison) -> Figure:
         panel.axline((0.5, 0.5), slope=1, color=style.GREY, lw=0.6)
         panel.vlines(confidence, low, high, color=colour, alpha=0.4)
         panel.plot(confidence, accuracy, "o", color=colour, ms=3, clip_on=False)
-        panel.set(
-            title=NAMES[method], xlim=(0.1, 1.03), ylim=(0, 1.03), xticks=(0.25, 0.5, 0.75, 1), yticks=(0, 0.5, 1)
-        )
+        panel.set(title=NAMES[method], xlim=(0.1, 1.03), ylim=(0, 1.03))
+        panel.set(xticks=(0.25, 0.5, 0.75, 1), yticks=(0, 0.5, 1))
         totals.plot(confidence, counts, **LINES[method] | {"lw": 1})
         columns = {"confidence": confidence, "accuracy": accuracy, "low": low, "high": high, "images": counts}
         frames.append(pd.DataFrame({"method": method} | columns))
@@ -68,9 +67,8 @@ def coverage(comparison: Comparison) -> Figure:
         kept = np.unique(np.linspace(0.7 * len(errors), len(errors), 301).round().astype(int))
         frames.append(pd.DataFrame({"method": method, "coverage": kept / len(errors), "error": errors[kept - 1]}))
         axes.plot(100 * frames[-1]["coverage"], 100 * frames[-1]["error"], label=NAMES[method], **LINES[method])
-    axes.set(
-        xlabel="coverage: digits answered (%)", ylabel="error on those answered (%)", xlim=(70, 100), ylim=(0, None)
-    )
+    axes.set(xlabel="coverage: digits answered (%)", ylabel="error on those answered (%)")
+    axes.set(xlim=(70, 100), ylim=(0, None))
     axes.legend(loc="upper left")
     return Figure(
         "error-coverage",

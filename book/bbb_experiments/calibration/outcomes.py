@@ -51,9 +51,8 @@ class Inputs(NamedTuple):
 def rotations(x: Tensor) -> Tensor:
     from torchvision.transforms.functional import InterpolationMode, rotate  # slow to import, and no reader needs it
 
-    return torch.stack([rotate(x.view(-1, 28, 28), angle, InterpolationMode.BILINEAR) for angle in ANGLES], 1).flatten(
-        2
-    )
+    turned = [rotate(x.view(-1, 28, 28), angle, InterpolationMode.BILINEAR) for angle in ANGLES]
+    return torch.stack(turned, 1).flatten(2)
 
 
 def measure(methods: Methods, images: Inputs) -> Arrays:

@@ -79,9 +79,8 @@ def _scores(comparison: Comparison, measures: tuple[str, ...], name: str, title:
         for method in comparison.scores[measure].dropna().index:
             value, margin = comparison.interval(measure, method)
             text = " ± ".join(f"{number:.{MEASURES[measure].decimals}f}" for number in (value, margin))
-            cells.at[NAMES[method], _heading(measure)] = (
-                f"**{text}**" if method in comparison.winners(measure) else text
-            )
+            wins = method in comparison.winners(measure)
+            cells.at[NAMES[method], _heading(measure)] = f"**{text}**" if wins else text
             rows.append((measure, method, value, margin))
     data = pd.DataFrame(rows, columns=["measure", "method", "score", "half_width"])
     return Table(name, title, f"{caption} {_INTERVALS}", frame=cells, data=data, **comparison.source)

@@ -133,9 +133,8 @@ def figure5(records: Records) -> Finding:
 def figure6(records: Records) -> Finding:
     regret = bandit.summaries(records).groupby("agent", sort=False)["regret"].mean()
     ours = "mean regret: " + ", ".join(f"{agent} {value:,.0f}" for agent, value in regret.items())
-    return Finding(
-        regret["thompson"] < regret.drop("thompson").min(), regret["epsilon-5"] > regret.drop("epsilon-5").max(), ours
-    )
+    least = regret["thompson"] < regret.drop("thompson").min()
+    return Finding(least, regret["epsilon-5"] > regret.drop("epsilon-5").max(), ours)
 
 
 def flat_regret(records: Records) -> Finding:

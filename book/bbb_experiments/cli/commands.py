@@ -119,9 +119,8 @@ def _workspace(given: Namespace, device: str | None = None) -> Workspace:
 
 
 def _known_records(workspace: Workspace, experiment: str) -> list[Path]:
-    return [
-        path for folder in (workspace.out / "records", runner.SHIPPED) for path in folder.glob(f"{experiment}-*.json")
-    ]
+    folders = workspace.out / "records", runner.SHIPPED
+    return [path for folder in folders for path in folder.glob(f"{experiment}-*.json")]
 
 
 def _forecast(runs: list[Settings], workspace: Workspace, on_cluster: bool) -> str:

@@ -43,9 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
     run = command("run", "write the paper's tables and figures, after training what they need", *_SHARED)
     run.add_argument("names", nargs="*", metavar="RESULT", help=f"{', '.join(RESULTS)} (default: all)")
 
-    status = command(
-        "status", "say which of a profile's runs are done, and name damaged records", "--profile", *_MACHINE
-    )
+    status = command("status", "list a profile's runs by state, and name damaged records", "--profile", *_MACHINE)
     status.add_argument("names", nargs="*", metavar="EXPERIMENT", help=f"{', '.join(planned())} (default: all)")
 
     verdicts = command("verdicts", "judge each of the paper's claims by the records", *_SHARED)

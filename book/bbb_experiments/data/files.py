@@ -103,6 +103,5 @@ def cache_entry(path: Path) -> Iterator[None]:
         with FileLock(path.with_name(f".{path.name}.lock")):
             yield
     except OSError as error:
-        raise DataError(
-            f"The cache {cache_folder()} cannot be written: {error.strerror or error}. Set BBB_CACHE to another folder"
-        ) from None
+        fault = f"The cache {cache_folder()} cannot be written: {error.strerror or error}"
+        raise DataError(f"{fault}. Set BBB_CACHE to another folder") from None

@@ -123,15 +123,12 @@ def download_folder(data_set: DataSet) -> Path:
 
 
 def advice(data_set: DataSet) -> str:
-    return (
-        f"Put {', '.join(data_set.digests)} in DIR/{data_set.subfolders[0]}, for a folder DIR of your choice, "
-        "and set BBB_DATA=DIR"
-    )
+    names, place = ", ".join(data_set.digests), data_set.subfolders[0]
+    return f"Put {names} in DIR/{place}, for a folder DIR of your choice, and set BBB_DATA=DIR"
 
 
 def not_found(data_set: DataSet, root: Path | None, reason: str) -> DataError:
     places = [*(root / subfolder for subfolder in data_set.subfolders), root] if root else []
     places += [*data_set.system_folders, download_folder(data_set)]
-    return DataError(
-        f"{data_set.title} was not found, and {reason}. Looked in {', '.join(map(str, places))}. {advice(data_set)}"
-    )
+    looked = ", ".join(map(str, places))
+    return DataError(f"{data_set.title} was not found, and {reason}. Looked in {looked}. {advice(data_set)}")

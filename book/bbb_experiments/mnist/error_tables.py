@@ -18,10 +18,8 @@ TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_
 
 
 def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
-    rows = {
-        row_label(run.row, run.optimizer): run.describe(*TUNED, *(["sampling"] if run.row == "local" else []))
-        for run in runs
-    }
+    names = {run: (*TUNED, "sampling") if run.row == "local" else TUNED for run in runs}
+    rows = {row_label(run.row, run.optimizer): run.describe(*names[run]) for run in runs}
     return Table(
         "mnist-settings",
         "Settings for MNIST",

@@ -82,8 +82,6 @@ def plan(scale: str) -> list[Mnist]:
 
 def widest(scale: str) -> list[Mnist]:
     """Those runs of the plan that the figures and Table 2 show."""
-    return [
-        run
-        for run in plan(scale)
-        if (run.units, run.seed, run.optimizer) == (WIDTHS[scale][-1], 0, "adam") and run.row in (*PAPER_ROWS, "scaled")
-    ]
+    runs = plan(scale)
+    shown, rows = (WIDTHS[scale][-1], 0, "adam"), (*PAPER_ROWS, "scaled")
+    return [run for run in runs if (run.units, run.seed, run.optimizer) == shown and run.row in rows]

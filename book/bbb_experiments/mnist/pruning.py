@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib import ticker
 
@@ -38,9 +39,7 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         rows[f"{bold}{SHORT_LABELS[row]}, {RANKINGS[ranking]}{bold}"] = [f"{bold}{e:.2f}{bold}" for e in errors]
     rows["Weights left in ours"] = [f"{weights - round(share * weights):,}" for share in published.TABLE2]
     frame = pd.DataFrame(rows, index=[f"{share:.0%}" for share in published.TABLE2]).T.rename_axis("Weights removed")
-    paper = pd.DataFrame(
-        [published.TABLE2], index=pd.MultiIndex.from_tuples([("paper", "snr")], names=ours.index.names)
-    )
+    paper = pd.DataFrame({("paper", "snr"): published.TABLE2}).T.rename_axis(ours.index.names)
     return Table(
         "table2",
         "Classification error after pruning",
@@ -60,9 +59,8 @@ def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
     for (row, ranking), errors in zip(data.index, data.to_numpy(), strict=True):
         label = f"{SHORT_LABELS[row]}, {RANKINGS[ranking]}"
         axes.plot(kept, errors, _LINES[ranking], marker=".", color=COLOURS[row], label=label)
-    axes.plot(
-        [1 - share for share in published.TABLE2], list(published.TABLE2.values()), "D", color=style.INK, label="Paper"
-    )
+    paper = pd.Series(published.TABLE2)
+    axes.plot(1 - paper.index, paper, "D", color=style.INK, label="Paper")
     axes.set(xscale="log", yscale="log", xlabel="weights removed", ylabel="test error (%)")
     axes.set_xticks(kept, [f"{share:.0%}" for share in data.columns])
     axes.set_yticks(ticks := [1, 2, 5, 10, 20, 50, 100], list(map(str, ticks)))
@@ -87,13 +85,8 @@ def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
 def figure4(records: Sequence[Record], scale: str) -> Figure:
     record = statistics.by_row(records)["mixture"]
     counts, cut = record.arrays["snr_counts"], statistics.snr_cut(record, published.FIGURE4_CUT)
-    data = pd.DataFrame(
-        {
-            "log10_snr": statistics.centres(SNR_EDGES).round(6),
-            "density": statistics.snr_density(record),
-            "cumulative": (counts.cumsum() - counts / 2) / counts.sum(),
-        }
-    )
+    data = pd.DataFrame({"log10_snr": statistics.centres(SNR_EDGES).round(6)})
+    data["density"], data["cumulative"] = statistics.snr_density(record), (counts.cumsum() - counts / 2) / counts.sum()
     figure, (top, bottom) = subplots(2, 1, wide=True, height=3.4, sharex=True)
     for axes, name in (top, "density"), (bottom, "cumulative"):
         axes.plot(10 ** data["log10_snr"], data[name], color=COLOURS["mixture"])
@@ -121,14 +114,8 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
 def export_table(records: Sequence[Record], scale: str) -> Table:
     record = statistics.by_row(records)["mixture"]
     arrays = record.arrays
-    data = pd.DataFrame(
-        {
-            "removed": arrays["fractions"],
-            "test_error": 100 * arrays["exported_error"],
-            "bytes": arrays["exported_bytes"],
-        }
-    )
-    data.loc[data["removed"] == 0, "bytes"] = arrays["dense_bytes"]
+    sizes = np.where(arrays["fractions"] == 0, arrays["dense_bytes"], arrays["exported_bytes"])
+    data = pd.DataFrame({"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": sizes})
     data = data[data["removed"].isin([0, 0.95, 0.98])]
     cells = {
         "Weights removed": data["removed"].map("{:.0%}".format),

@@ -68,10 +68,8 @@ def train(settings: Mnist, run: Run, epochs: int) -> Trained:
         if draws and draws < epoch < settings.epochs and epoch % draws:
             return {}
         with bbb.seeded(settings.seed, "curve", device=workspace.device):  # epochs differ by their weights alone
-            scores = {
-                part: likelihood.scores(classify(model, x, workspace, draws), y) for part, (x, y) in scored.items()
-            }
-        return {f"{part}_{name}": value for part in scores for name, value in scores[part].items()}
+            seen = {part: likelihood.scores(classify(model, x, workspace, draws), y) for part, (x, y) in scored.items()}
+        return {f"{part}_{name}": value for part in seen for name, value in seen[part].items()}
 
     options = {"optimizer": optimizer, "scheduler": cosine, "on_epoch": score, "monitor": "val_error"}
     options |= settings.fit_options

@@ -54,9 +54,8 @@ def _chain(settings: Nuts, number: int, stop: int) -> Arrays:
 
 
 def _approximate(settings: Nuts, run: Run) -> tuple[Arrays, Predictor]:
-    models, losses = zip(
-        *(_fit(settings, number, settings.epochs, run) for number in range(settings.chains)), strict=True
-    )
+    fits = [_fit(settings, number, settings.epochs, run) for number in range(settings.chains)]
+    models, losses = zip(*fits, strict=True)
     likelihood, device = bbb.GaussianLikelihood(settings.noise_sd), run.workspace.device
     x, y = _tensors(settings, device)
     with bbb.seeded(settings.seed, "free energy", device=device), torch.no_grad():

@@ -18,10 +18,8 @@ def varying(text: str) -> str:
 
 def exhibit_html(exhibit: Exhibit, profile: str, device: str, links: dict[str, str]) -> str:
     """The exhibit with its caption, downloads, citation and provenance. ``links`` gives each suffix's address."""
-    downloads = " · ".join(
-        f'<a download href="{escape(link)}">{_FORMATS.get(suffix, suffix.upper())}</a>'
-        for suffix, link in links.items()
-    )
+    labelled = {_FORMATS.get(suffix, suffix.upper()): escape(link) for suffix, link in links.items()}
+    downloads = " · ".join(f'<a download href="{link}">{label}</a>' for label, link in labelled.items())
     facts = credit.provenance(exhibit, profile, device)
     facts_html = "".join(f"<dt>{name}</dt><dd>{escape(str(value))}</dd>" for name, value in facts.items())
     tools = f"""<div class="exhibit-tools">
@@ -51,9 +49,8 @@ def _body(exhibit: Exhibit, profile: str) -> str:
 
     def row(tag: str, texts: list[str]) -> str:
         pairs = zip(texts, alignments, strict=True)
-        return (
-            "<tr>" + "".join(f'<{tag} style="text-align: {to}">{to_html(text)}</{tag}>' for text, to in pairs) + "</tr>"
-        )
+        inner = "".join(f'<{tag} style="text-align: {to}">{to_html(text)}</{tag}>' for text, to in pairs)
+        return f"<tr>{inner}</tr>"
 
     body = "\n".join(row("td", list(texts)) for texts in cells.values)
     table = f"<table><thead>{row('th', list(cells.columns))}</thead><tbody>\n{body}\n</tbody></table>"

@@ -32,9 +32,6 @@ def train(settings: Regression, run: Run, epochs: int) -> tuple[nn.Module, bbb.G
     learned = nn.ModuleList([model, likelihood]).to(run.workspace.device)
     optimizer = settings.optimizer_for(learned, settings.weight_decay or 0)
     data = tuple(map(torch.as_tensor, training_data(settings.points, settings.seed)))
-    options = settings.fit_options | {
-        "optimizer": optimizer,
-        "scheduler": CosineAnnealingLR(optimizer, settings.epochs),
-    }
-    history = run.fit(settings, model, likelihood, data, epochs, **options)
+    options = {"optimizer": optimizer, "scheduler": CosineAnnealingLR(optimizer, settings.epochs)}
+    history = run.fit(settings, model, likelihood, data, epochs, **options, **settings.fit_options)
     return model, likelihood, {name: np.array(history[name], np.float32) for name in ("nll", "kl")}

@@ -103,9 +103,7 @@ def scores_table(records: Sequence[Record], scale: str) -> Table:
 
 def search_table(records: Sequence[Record]) -> Table:
     data = summaries(records)[["method", "lr", "noise_sd", "weight_decay", "seed", "log_loss"]]
-    data["collapsed"] = [
-        record.summary["log_loss"] > norm.entropy(scale=record.arrays["y"].std()) for record in records
-    ]
+    data["collapsed"] = data["log_loss"] > [norm.entropy(scale=record.arrays["y"].std()) for record in records]
     rows = []
     for method, (name, _) in SEARCH_OWN.items():
         runs = data[data["method"] == method]

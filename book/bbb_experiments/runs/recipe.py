@@ -112,14 +112,9 @@ class Recipe(Settings):
     ) -> nn.Sequential:
         """The untrained network. Under one seed, every method starts from the same weights or means."""
         sizes = [inputs, self.units, self.units, outputs]
+        first: dict[str, Any] = {"init_sigma": self.init_sigma or 1, "init_mu_std": self.init_mu_std}
         with bbb.seeded(self.seed, "first weights"):
-            model = bbb.BayesMLP(
-                sizes,
-                prior=self.prior or bbb.GaussianPrior(),
-                sampling=sampling,
-                init_sigma=self.init_sigma or 1,
-                init_mu_std=self.init_mu_std,
-            )
+            model = bbb.BayesMLP(sizes, prior=self.prior or bbb.GaussianPrior(), sampling=sampling, **first)
             if self.prior:
                 return model
             layers: list[nn.Module] = []

@@ -12,6 +12,8 @@ from bbb_experiments.runs import Record, settings_of
 from bbb_experiments.searches.figures import ABBREVIATIONS
 from bbb_experiments.searches.results import frame
 
+NO_BREAK = "\N{NO-BREAK SPACE}"
+
 
 def projected_regret(record: Record) -> float:
     """The regret at the paper's last step, if it went on growing as it did in the run's second half."""
@@ -38,12 +40,11 @@ def projections(searched: Sequence[Record]) -> pd.DataFrame:
 
 def projections_table(searched: Sequence[Record]) -> Table:
     means, steps = projections(searched), searched[0].settings["steps"]
+    runs = frame(searched).reset_index().dropna(axis=1, how="all")
     rows = [
         {
             "Agent": LABELS[run.agent],
-            "Settings": ", ".join(
-                part.replace(" ", "\N{NO-BREAK SPACE}") for part in _describe(run.settings.to_dict())
-            ),
+            "Settings": ", ".join(part.replace(" ", NO_BREAK) for part in _describe(run.settings.to_dict())),
             "Regret": f"{run.regret:,.0f}",
             "Per step, second half": f"{run.late_rate:.3f}",
             "Projected": f"{run.projected:,.0f}" if beaten else f"**{run.projected:,.0f}**",
@@ -57,10 +58,7 @@ def projections_table(searched: Sequence[Record]) -> Table:
         f"{published.BANDIT_STEPS:,}. Each agent's lowest is in bold, and is the one that the book uses. The CSV file has "
         "every run.",
         frame=pd.DataFrame(rows),
-        data=frame(searched)
-        .reset_index()
-        .dropna(axis=1, how="all")
-        .assign(projected=[*map(projected_regret, searched)]),
+        data=runs.assign(projected=[*map(projected_regret, searched)]),
         records=searched,
         scale="quick",
     )
@@ -98,6 +96,5 @@ def _describe(run: Mapping[Any, Any]) -> list[str]:
     optimiser = f"{ABBREVIATIONS[run['optimizer']]} {run['lr']:g}".replace("-", "\N{MINUS SIGN}")
     if run["agent"] == "greedy":
         return [optimiser, f"weights {run['init_mu_std']:g}"]
-    return [optimiser, run["kl_shares"], f"σ {run['init_sigma']:g}"] + [f"KL × {run['kl_scale']:g}"] * (
-        run["kl_scale"] != 1
-    )
+    scaled = [f"KL × {run['kl_scale']:g}"] if run["kl_scale"] != 1 else []
+    return [optimiser, run["kl_shares"], f"σ {run['init_sigma']:g}", *scaled]

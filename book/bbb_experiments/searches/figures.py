@@ -1,6 +1,7 @@
 """What each setting does, and what the search on MNIST found."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib import ticker
@@ -35,15 +36,8 @@ def effects(
 ) -> Figure:
     """A panel for each setting and measure, in which a line joins Bayesian runs that differ in that setting alone."""
     runs = frame(searched).query("init_sigma > 0")
-    figure, panels = subplots(
-        len(measures),
-        len(settings),
-        wide=True,
-        height=0.9 + 1.3 * len(measures),
-        sharey="row",
-        sharex="col",
-        squeeze=False,
-    )
+    shared: dict[str, Any] = {"sharey": "row", "sharex": "col", "squeeze": False}
+    figure, panels = subplots(len(measures), len(settings), wide=True, height=0.9 + 1.3 * len(measures), **shared)
     plotted, colours = [], {}
     for measure, row in zip(measures, panels, strict=True):
         for setting, axes in zip(settings, row, strict=True):
@@ -52,16 +46,11 @@ def effects(
             for kind, values in zip(kinds, lines.to_numpy(), strict=True):
                 points = pd.Series(values).dropna()
                 [colours[kind]] = axes.plot(points, ".-", color=COLOURS[kind], lw=0.8, alpha=0.85)
-            axes.set_xticks(
-                range(lines.shape[1]), [ABBREVIATIONS.get(value) or f"{value:g}" for value in lines], fontsize=7
-            )
+            ticks = [ABBREVIATIONS.get(value) or f"{value:g}" for value in lines]
+            axes.set_xticks(range(len(ticks)), ticks, fontsize=7)
             axes.set(xlim=(-0.35, lines.shape[1] - 0.65), title=TITLES[setting] if measure == measures[0] else "")
-            long = (
-                lines.reset_index(drop=True)
-                .rename_axis("line")
-                .reset_index()
-                .melt("line", var_name="value", value_name="result")
-            )
+            numbered = lines.reset_index(drop=True).rename_axis("line").reset_index()
+            long = numbered.melt("line", var_name="value", value_name="result")
             plotted.append(long.dropna().assign(setting=setting, measure=measure))
         row[0].set(ylabel=MEASURES[measure], yscale="log")
         row[0].yaxis.set_major_locator(ticker.LogLocator(subs=_TICKS.get(measure, (1, 2, 5))))
@@ -87,11 +76,8 @@ def elbo_chart(searched: Sequence[Record]) -> Figure:
     figure, axes = subplots(wide=True, height=3.2)
     for (row, optimizer), runs in data.groupby(["row", "optimizer"]):
         label = f"{SHORT_LABELS[str(row)]}, {ABBREVIATIONS[str(optimizer)]}"
-        marker = "o" if optimizer == "adam" else "s"
-        face = None if optimizer == "adam" else "white"
-        axes.plot(
-            runs["free_energy"], runs["last_val_error"], marker, color=COLOURS[str(row)], mfc=face, ms=5, label=label
-        )
+        look = {"marker": "o"} if optimizer == "adam" else {"marker": "s", "mfc": "white"}
+        axes.plot(runs.free_energy, runs.last_val_error, ls="", color=COLOURS[str(row)], ms=5, label=label, **look)
     axes.set(xlabel="free energy at the last epoch (1,000 nats)", ylabel="validation error (%)")
     axes.set_xlim(0, None)
     axes.grid()

@@ -45,9 +45,8 @@ def _paper_estimates() -> dict[str, float]:
         "calibration": [run for run in calibration.plan("paper")[0].networks if run not in table1],
         "true-posterior": [*nuts.plan("paper")],
     }
-    return {
-        page: cpu_seconds(each, load_all(SHIPPED, each[0].experiment)) or float("nan") for page, each in runs.items()
-    }
+    seconds = {page: cpu_seconds(each, load_all(SHIPPED, each[0].experiment)) for page, each in runs.items()}
+    return {page: each or float("nan") for page, each in seconds.items()}
 
 
 def _duration(seconds: float) -> str:
