@@ -27,13 +27,21 @@ INSTALL_CELL = """\
 # This notebook needs the book's package. In a clone of the repository: pip install ".[book]"
 import subprocess
 import sys
+import tempfile
+from importlib import metadata
 from importlib.util import find_spec
 
 repository = "{repository}"
 if not (find_spec("bbb") and find_spec("bbb_experiments")):
     if not (repository and "google.colab" in sys.modules):
         raise ModuleNotFoundError('The package is missing. In a clone of the repository, run: pip install ".[book]"')
-    subprocess.check_call([sys.executable, "-m", "pip", "install", f"bbb[experiments,nuts] @ git+{{repository}}"])"""
+    # What this kernel has imported already must keep its version, or the next import would mix two.
+    owners = metadata.packages_distributions()
+    imported = {{name for module in owners if module in sys.modules for name in owners[module]}}
+    with tempfile.NamedTemporaryFile("w") as pins:
+        print(*(f"{{name}}=={{metadata.version(name)}}" for name in imported), sep="\\n", file=pins, flush=True)
+        package = f"bbb[experiments,nuts] @ git+{{repository}}"
+        subprocess.check_call([sys.executable, "-m", "pip", "install", "--constraint", pins.name, package])"""
 
 
 def listed_pages() -> list[Path]:

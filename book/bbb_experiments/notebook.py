@@ -4,7 +4,7 @@ import ast
 import os
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partialmethod
 from inspect import cleandoc
 from itertools import pairwise
@@ -51,6 +51,11 @@ class Chapter:
     @property
     def device(self) -> str:
         return self.workspace.device
+
+    def in_double_precision(self) -> "Chapter":
+        """Make float64 torch's default. Apple's GPUs lack it, so there the chapter moves to the CPU."""
+        torch.set_default_dtype(torch.float64)
+        return Chapter(replace(self.workspace, device="cpu")) if self.device.startswith("mps") else self
 
     def show(self, exhibit: Exhibit, *, varies: bool = False) -> None:
         """Export a figure or table to the output folder, and display it with its downloads, citation and provenance.

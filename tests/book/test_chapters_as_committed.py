@@ -4,7 +4,9 @@ import ast
 import re
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy
 import pytest
 import yaml
 from book_tools import PARAMETERS, code_cells, every_chapter, run
@@ -72,15 +74,18 @@ def test_without_the_package_the_first_cell_says_how_to_install_it(tmp_path):
     assert result.stdout.splitlines()[-1].endswith('In a clone of the repository, run: pip install ".[book]"')
 
 
-def test_on_colab_the_first_cell_installs_from_the_repository(tmp_path, monkeypatch):
+def test_on_colab_the_first_cell_installs_from_the_repository_and_holds_what_is_imported(tmp_path, monkeypatch):
     config, commands = tmp_path / "_config.yml", []
     config.write_text(yaml.safe_dump({"repository": {"url": "https://example.org/owner/name/", "branch": "trunk"}}))
     cell = install_cell(config)
     monkeypatch.setitem(sys.modules, "google.colab", sys)
-    monkeypatch.setattr(subprocess, "check_call", commands.append)
+    monkeypatch.setattr(subprocess, "check_call", lambda words: commands.append((words, Path(words[-2]).read_text())))
     exec(cell, {})  # noqa: S102
     assert commands == []
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     exec(cell, {})  # noqa: S102
     requirement = "bbb[experiments,nuts] @ git+https://example.org/owner/name@trunk"
-    assert commands == [[sys.executable, "-m", "pip", "install", requirement]]
+    [(words, pins)] = commands
+    assert [*words[:-2], words[-1]] == [sys.executable, "-m", "pip", "install", "--constraint", requirement]
+    assert f"numpy=={numpy.__version__}" in pins.splitlines()  # imported, so it must stay
+    assert "ruff==" not in pins

@@ -65,3 +65,19 @@ def test_make_test_gpu_fails_without_a_gpu():
     command = [tool("make"), "test-gpu", f"PYTHON={sys.executable}"]
     result = run(*command, cwd=ROOT, CUDA_VISIBLE_DEVICES="", PYTEST_ADDOPTS=harmless)
     assert result.returncode != 0 and "BBB_DEVICE=cuda cannot be used" in result.stdout
+
+
+def test_the_floors_admit_what_colab_has():
+    colab = {"numpy": "2.1.3", "torch": "2.11.0", "jax": "0.7.2", "pandas": "2.2.3", "matplotlib": "3.10.0"}
+    asked = {each.name: each.specifier for each in [*map(Requirement, PROJECT["dependencies"]), *requirements("book")]}
+    assert [name for name, version in colab.items() if version not in asked[name]] == []
+
+
+def test_every_supported_python_is_tested_on_github():
+    tested = read_yaml(".github/workflows/book.yml")["jobs"]["test"]["strategy"]["matrix"]["python"]
+    stated = [each.rpartition(" ")[2] for each in PROJECT["classifiers"] if "Python ::" in each]
+    assert tested == stated == ["3.11", "3.12", "3.13"]
+
+
+def test_the_cluster_extra_brings_what_the_slurm_recipe_imports():
+    assert "dask-jobqueue" in {each.name for each in requirements("cluster")}

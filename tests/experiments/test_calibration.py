@@ -233,6 +233,19 @@ def test_only_lost_weights_are_trained_again(copy, record, monkeypatch):
     np.testing.assert_allclose(again["bayesian_test_probs"], record.arrays["bayesian_test_probs"], atol=1e-2)
 
 
+def test_double_precision_is_left_to_the_cpu():
+    class OnAppleGpu(torch.Tensor):
+        def double(self):
+            raise TypeError("the MPS framework doesn't support float64")
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    logits, labels = torch.eye(3)[None], torch.tensor([0, 1, 0])
+    assert torch.equal(average(logits.as_subclass(OnAppleGpu)).entropy, average(logits).entropy)
+    assert fit_temperature(logits[0].as_subclass(OnAppleGpu), labels) == fit_temperature(logits[0], labels)
+
+
 def test_damaged_weights_are_named(copy):
     weights = runner.weights_path(runner.key_here(SETTINGS.sgd, copy), copy)
     weights.write_bytes(weights.read_bytes()[:100])

@@ -1,6 +1,7 @@
 """The helper that every chapter opens. tests/book runs it in real kernels."""
 
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import matplotlib as mpl
@@ -63,6 +64,15 @@ def test_on_colab_maths_needs_no_mathjax(shown, monkeypatch):
     elsewhere, on_colab = (output["text/html"] for output in shown[1:])
     assert elsewhere.count('class="math"') == on_colab.count("<math") == 2
     assert "<msub>" in on_colab and "&#x0003C;" in on_colab and 'class="math"' not in on_colab
+
+
+@pytest.mark.parametrize(("device", "used"), [("mps", "cpu"), ("mps:0", "cpu"), ("cuda", "cuda")])
+def test_a_chapter_in_double_precision_leaves_only_apples_gpu(device, used):
+    book = notebook.Chapter(replace(open_chapter().workspace, device=device))
+    try:
+        assert book.in_double_precision().device == used and torch.zeros(1).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_say_removes_the_indentation(shown):
