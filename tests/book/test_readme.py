@@ -2,9 +2,13 @@
 
 import math
 import re
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from book_tools import assert_succeeded, run
 
 import bbb
 from bbb_experiments import calibration, claims, mnist, published, results
@@ -57,6 +61,20 @@ def test_the_standing_against_monte_carlo_dropout_is_the_records():
     comparison = Comparison(runner.shipped_record(*calibration.plan("paper")))
     measures = "log_loss", "rotated_calibration_error", "auroc"
     assert [comparison.standing(each, "bayesian", "mc-dropout") for each in measures] == ["unclear", "worse", "worse"]
+
+
+def test_an_experiment_can_be_added_as_it_says(tmp_path):
+    package = shutil.copytree(ROOT / "book/bbb_experiments", tmp_path / "bbb_experiments")
+    [code], [line] = re.findall(r"```py\n(.*?)```", README, re.DOTALL), re.findall(r'`("toy": .*,)`', README)
+    (package / "toy").mkdir()
+    (package / "toy/__init__.py").write_text(code)
+    registry = package / "registry.py"
+    registry.write_text(registry.read_text().replace("EXPERIMENTS = {", "EXPERIMENTS = {" + line))
+    for arguments in re.findall(r"^\.venv/bin/bbb-reproduce (.*)", README, re.MULTILINE):
+        result = run(sys.executable, "-m", "bbb_experiments.cli", *shlex.split(arguments), cwd=tmp_path)
+        assert_succeeded(result)
+    assert "Records: 3 passed." in result.stdout
+    assert len((tmp_path / "bbb-results/losses.csv").read_text().splitlines()) == 4
 
 
 def test_every_link_leads_to_a_file():
