@@ -91,7 +91,7 @@ def _usable_device(name: str) -> str:
 
 
 def _writable_folder(folder: Path) -> Path:
-    if folder.resolve().is_relative_to(Path(__file__).resolve().parents[1]):
+    if folder.resolve().is_relative_to(Path(__file__).resolve().parent):
         raise UserError(f"the output folder must lie outside the package, got {folder}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
