@@ -46,13 +46,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_body(self, manner, body):
         self.send_response(200)
-        if manner != "cut-unannounced":
+        if manner not in ("endless", "cut-unannounced"):
             self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[:100])
         if manner == "stall":
             self.server.stalled.set()
             self.server.release.wait()
+        while manner == "endless":
+            self.wfile.write(bytes(10_000))
         if not manner.startswith("cut"):
             self.wfile.write(body[100:])
 
@@ -147,6 +149,7 @@ FAULTS = {
     "cut": "IncompleteRead",
     "cut-unannounced": "cut short",
     "large": "far larger",
+    "endless": "far larger",
     "silent": "timed out",
     "stall": "timed out",
 }

@@ -1,8 +1,10 @@
 """Downloads, by Pooch, from each mirror in turn. A file gets its name only once its content has been checked."""
 
+import io
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pooch
 from requests import RequestException
@@ -20,8 +22,15 @@ class DownloadError(DataError):
 def download(urls: Sequence[str], target: Path, digest: str, max_bytes: int) -> None:
     """Make sure that ``target`` exists, from the first of ``urls`` whose decompressed content has this ``digest``."""
 
+    class Limited(io.BufferedWriter):  # or a server that never stops would fill the disk
+        def write(self, chunk: Any) -> int:
+            if self.tell() > max_bytes:
+                raise BadFile(target, f"is far larger than this data set: over {max_bytes:,} bytes")
+            return super().write(chunk)
+
     def checked(url: str, draft: str, _: object) -> None:  # Pooch's own hash is of the bytes, which mirrors recompress
-        pooch.HTTPDownloader(timeout=SILENCE_SECONDS)(url, draft, None)
+        with Limited(io.FileIO(draft, "w")) as file:
+            pooch.HTTPDownloader(timeout=SILENCE_SECONDS)(url, file, None)
         if content_digest(Path(draft), max_bytes) != digest:
             raise BadFile(target, "has the wrong checksum")
 
