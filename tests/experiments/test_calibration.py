@@ -8,16 +8,16 @@ import torch
 from generated_files import digit_arrays, write_digits
 from torch import nn
 
-from bbb_experiments import mnist, runner
+from bbb_experiments import mnist
 from bbb_experiments.calibration import Calibration, figures, measures, outcomes, plan, tables
 from bbb_experiments.calibration.comparison import Comparison, half_width
+from bbb_experiments.calibration.experiment import trained
 from bbb_experiments.calibration.methods import AVERAGING, NAMES, TEMPERATURES, Methods, average, fit_temperature
-from bbb_experiments.calibration.networks import trained
 from bbb_experiments.data import DataError, catalogue, load_fashion_mnist, load_mnist
 from bbb_experiments.errors import UserError
-from bbb_experiments.experiment import Run, settings_of
 from bbb_experiments.mnist.training import classify, split
-from bbb_experiments.verify import verify
+from bbb_experiments.runs import Run, runner, settings_of
+from bbb_experiments.runs.verify import verify
 from bbb_experiments.workspace import Workspace
 
 [SMOKE] = plan("smoke")
@@ -225,12 +225,25 @@ def test_only_lost_weights_are_trained_again(copy, record, monkeypatch):
     key = runner.key_here(SETTINGS.bayesian, copy)
     kept = runner.record_path(key, copy).read_bytes()
     runner.weights_path(key, copy).unlink()
-    runs, run = [], mnist.Mnist.run
-    monkeypatch.setattr(mnist.Mnist, "run", lambda self, how: runs.append(self) or run(self, how))
+    runs, run = [], mnist.run
+    monkeypatch.setattr(mnist, "run", lambda settings, how: runs.append(settings) or run(settings, how))
     again = SETTINGS.run(Run(copy))
     assert runs == [SETTINGS.bayesian]
     assert runner.record_path(key, copy).read_bytes() == kept
     np.testing.assert_allclose(again["bayesian_test_probs"], record.arrays["bayesian_test_probs"], atol=1e-2)
+
+
+def test_double_precision_is_left_to_the_cpu():
+    class OnAppleGpu(torch.Tensor):
+        def double(self):
+            raise TypeError("the MPS framework doesn't support float64")
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    logits, labels = torch.eye(3)[None], torch.tensor([0, 1, 0])
+    assert torch.equal(average(logits.as_subclass(OnAppleGpu)).entropy, average(logits).entropy)
+    assert fit_temperature(logits[0].as_subclass(OnAppleGpu), labels) == fit_temperature(logits[0], labels)
 
 
 def test_damaged_weights_are_named(copy):

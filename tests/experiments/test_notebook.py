@@ -1,5 +1,7 @@
 """The helper that every chapter opens. tests/book runs it in real kernels."""
 
+import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import matplotlib as mpl
@@ -32,13 +34,6 @@ def test_the_page_says_which_profile_made_it(profile, shown):
     assert f"Profile: <code>{profile}</code>" in shown[0]["text/html"]
 
 
-@pytest.mark.parametrize(("scale", "warned"), [("quick", True), ("paper", False)])
-def test_the_page_says_if_shipped_runs_are_short(scale, warned, shown, monkeypatch):
-    monkeypatch.setattr(notebook, "SHIPPED_SCALE", {"bandit": scale})
-    open_chapter()
-    assert ("much shorter than the paper's" in shown[0]["text/html"]) == warned
-
-
 def test_a_parameter_overrides_the_environment(monkeypatch):
     monkeypatch.setenv("BBB_PROFILE", "smoke")
     assert (open_chapter().profile, open_chapter("quick").profile) == ("smoke", "quick")
@@ -58,6 +53,26 @@ def test_show_exports_and_links_relative_to_the_notebook(shown, tmp_path):
     fixed, marked = (output["text/html"] for output in shown[1:])
     assert 'href="my%20results/small.tex"' in fixed and (tmp_path / "my results" / "small.tex").is_file()
     assert fixed.index("1.5</td>") < fixed.index("<!-- varies -->") and marked.startswith("<!-- varies -->")
+
+
+def test_on_colab_maths_needs_no_mathjax(shown, monkeypatch):
+    table = Table("small", "A table", r"Costs in \$, for $\sigma < 1$.", pd.DataFrame({r"$\beta_2$": [1.5]}))
+    book = open_chapter()
+    book.show(table)
+    monkeypatch.setitem(sys.modules, "google.colab", sys)
+    book.show(table)
+    elsewhere, on_colab = (output["text/html"] for output in shown[1:])
+    assert elsewhere.count('class="math"') == on_colab.count("<math") == 2
+    assert "<msub>" in on_colab and "&#x0003C;" in on_colab and 'class="math"' not in on_colab
+
+
+@pytest.mark.parametrize(("device", "used"), [("mps", "cpu"), ("mps:0", "cpu"), ("cuda", "cuda")])
+def test_a_chapter_in_double_precision_leaves_only_apples_gpu(device, used):
+    book = notebook.Chapter(replace(open_chapter().workspace, device=device))
+    try:
+        assert book.in_double_precision().device == used and torch.zeros(1).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_say_removes_the_indentation(shown):

@@ -9,24 +9,16 @@ from matplotlib.axes import Axes
 
 from bbb_experiments.bandit import world
 from bbb_experiments.bandit.settings import Bandit
-from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
-from bbb_experiments.recipe import BAYESIAN_SETTINGS
-from bbb_experiments.records import Record
+from bbb_experiments.runs import BAYESIAN_SETTINGS, Record, refuse_diverged
 
 _POINTS = 500  # of a curve
 
 
 def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
-    rows = {
-        "All": runs[0].describe("steps", "units", "buffer", "updates", "batch_size"),
-        **{
-            "Thompson sampling" if run.prior else "Greedy and ε-greedy": run.describe(
-                "optimizer", "lr", "init_mu_std", "reward_sd", "draws", *BAYESIAN_SETTINGS
-            )
-            for run in runs
-        },
-    }
+    names = ("optimizer", "lr", "init_mu_std", "reward_sd", "draws", *BAYESIAN_SETTINGS)
+    rows = {"All": runs[0].describe("steps", "units", "buffer", "updates", "batch_size")}
+    rows |= {"Thompson sampling" if run.prior else "Greedy and ε-greedy": run.describe(*names) for run in runs}
     return Table(
         "bandit-settings",
         "Settings for the bandit",
@@ -39,10 +31,9 @@ def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
 
 
 def by_agent(records: Sequence[Record]) -> dict[str, list[Record]]:
+    refuse_diverged(records)
     found: dict[str, list[Record]] = {}
     for record in records:
-        if record.diverged:
-            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
         found.setdefault(Bandit.from_dict(record.settings).name, []).append(record)
     return found
 

@@ -13,7 +13,7 @@ from bbb_experiments import bandit, bench, published
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.published import TABLE1, WIDTHS
-from bbb_experiments.records import Record
+from bbb_experiments.runs import Record
 
 Records = Sequence[Record]
 STALLED_BELOW = 0.05  # the share of its first 1,000 mushrooms that an agent eats
@@ -133,9 +133,8 @@ def figure5(records: Records) -> Finding:
 def figure6(records: Records) -> Finding:
     regret = bandit.summaries(records).groupby("agent", sort=False)["regret"].mean()
     ours = "mean regret: " + ", ".join(f"{agent} {value:,.0f}" for agent, value in regret.items())
-    return Finding(
-        regret["thompson"] < regret.drop("thompson").min(), regret["epsilon-5"] > regret.drop("epsilon-5").max(), ours
-    )
+    least = regret["thompson"] < regret.drop("thompson").min()
+    return Finding(least, regret["epsilon-5"] > regret.drop("epsilon-5").max(), ours)
 
 
 def flat_regret(records: Records) -> Finding:

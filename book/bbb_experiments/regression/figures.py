@@ -7,13 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import norm
 
-from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
-from bbb_experiments.records import Arrays, Record
 from bbb_experiments.regression.curve import EDGE, FAR, GRID, curve
 from bbb_experiments.regression.plans import SEARCH_OWN
 from bbb_experiments.regression.predictions import quantiles
 from bbb_experiments.regression.settings import METHODS
+from bbb_experiments.runs import Arrays, Record, refuse_diverged
 
 NAMES = {"mixture": "Bayes by Backprop", "ordinary": "Ordinary network"}
 
@@ -104,9 +103,7 @@ def scores_table(records: Sequence[Record], scale: str) -> Table:
 
 def search_table(records: Sequence[Record]) -> Table:
     data = summaries(records)[["method", "lr", "noise_sd", "weight_decay", "seed", "log_loss"]]
-    data["collapsed"] = [
-        record.summary["log_loss"] > norm.entropy(scale=record.arrays["y"].std()) for record in records
-    ]
+    data["collapsed"] = data["log_loss"] > [norm.entropy(scale=record.arrays["y"].std()) for record in records]
     rows = []
     for method, (name, _) in SEARCH_OWN.items():
         runs = data[data["method"] == method]
@@ -145,12 +142,6 @@ def draw_band(panel: Axes, arrays: Arrays, band: np.ndarray, colour: str, crosse
     panel.plot(GRID, median, color=colour, lw=0.9, label="median")
     panel.fill_between(GRID, lower, upper, color=colour, alpha=0.3, lw=0, zorder=2, label="interquartile band")
     panel.set(xlim=(GRID[0], FAR), xticks=(0, 0.5, 1))
-
-
-def refuse_diverged(records: Sequence[Record]) -> None:
-    for record in records:
-        if record.diverged:
-            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
 
 
 def _bands(records: Sequence[Record]) -> dict[Record, np.ndarray]:
