@@ -30,7 +30,7 @@ class Experiment(NamedTuple):
 _ON_MNIST = {"table1": "plan"} | dict.fromkeys(("table2", "figure2", "figure3", "figure4"), "widest")
 EXPERIMENTS = {
     "mnist": Experiment("mnist.Mnist", _ON_MNIST),
-    "regression": Experiment("regression.Regression", {"figure5": "plan"}),
+    "regression": Experiment("regression.Regression", {"figure5": "compared"}, plan="compared"),
     "bandit": Experiment("bandit.Bandit", {"figure6": "plan"}),
     "calibration": Experiment("calibration.Calibration"),
     "nuts": Experiment("nuts.Nuts"),

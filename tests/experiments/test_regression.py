@@ -1,5 +1,6 @@
 """The regression experiment: its data, its bands, its runs and its search."""
 
+import warnings
 from collections import Counter
 from dataclasses import replace
 
@@ -7,12 +8,14 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from bbb_experiments import regression
+import bbb
+from bbb_experiments import regression, searches
 from bbb_experiments.errors import UserError
-from bbb_experiments.regression import Regression, plan, search
+from bbb_experiments.regression import Regression, compared, plan, search
 from bbb_experiments.regression.curve import GRID, curve, held_out_data, training_data
+from bbb_experiments.regression.plans import DRAWS, JUDGED_PRIOR, OTHER_PRIOR
 from bbb_experiments.regression.predictions import band_summary, outcomes, quantiles
-from bbb_experiments.runs import Run
+from bbb_experiments.runs import Run, settings_of
 from bbb_experiments.runs.runner import make_record, shipped_record
 from bbb_experiments.workspace import Workspace
 
@@ -102,13 +105,39 @@ def test_a_diverged_run_is_named(trained):
         regression.figure5([record], "smoke")
 
 
-def test_the_search_is_even_handed_and_avoids_the_reported_seeds():
+def test_the_smaller_search_is_even_handed_and_avoids_the_reported_seeds():
     tried = Counter(each.method for each in search())
     assert tried["mixture"] == tried["ordinary"] == len(set(search())) / 2
     assert {each.seed for each in plan("paper")} == set(range(5)) and min(each.seed for each in search()) >= 100
 
 
-def test_the_reported_settings_won_the_shipped_search():
+@pytest.fixture(scope="module")
+def searched():
+    return searches.records("regression-range")
+
+
+def test_each_network_of_figure5_won_the_search_over_the_whole_range(searched):
+    ranking = searches.band_ranking(searched)
+    winners = ranking.groupby("method", sort=False)["settings"].first()
+    assert {each.replace(draws=DRAWS) for each in winners} == {each.replace(seed=0) for each in compared("paper")}
+    assert list(winners.index[:2]) == [JUDGED_PRIOR, OTHER_PRIOR]
+    best = [record for record in searched if settings_of(record).replace(seed=0) == winners.iloc[0]]
+    assert ranking["score"][0] == pytest.approx(-np.mean([record.arrays["held_out_log_density"] for record in best]))
+
+
+def test_that_search_is_even_handed_and_avoids_the_reported_seeds(searched):
+    tried = Counter((record.settings["method"], record.settings["seed"]) for record in searched)
+    assert len(tried) == 4 * 3 and set(tried.values()) == {18}
+    assert {each.seed for each in compared("paper")} == set(range(10)) and min(seed for _, seed in tried) >= 100
+
+
+def test_a_run_that_is_meant_to_stop_early_gives_no_warning(run):
+    unfit = Regression(units=4, epochs=2, noise_sd=0.001)
+    with warnings.catch_warnings(action="error", category=bbb.FitWarning):
+        assert len(unfit.opening(run)["nll"]) == 2
+
+
+def test_the_plan_won_the_smaller_search():
     runs = regression.search_table([shipped_record(each) for each in search()]).data
     runs["candidate"] = [each.replace(seed=0, draws=Regression.draws) for each in search()]
     assert runs.query("collapsed")[["method", "lr"]].values.tolist() == [["ordinary", 0.01]]

@@ -33,6 +33,7 @@ _METHODS = {
     "epsilon-1": ("1% ε-greedy", ORANGE),
     "epsilon-5": ("5% ε-greedy", PINK),
     "ordinary": ("Ordinary network", VERMILION),
+    "fixed-noise": ("Ordinary network, fixed noise", ORANGE),
 }
 LABELS = {method: label for method, (label, _) in _METHODS.items()}
 COLOURS = {method: colour for method, (_, colour) in _METHODS.items()}

@@ -5,43 +5,47 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.stats import norm
 
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.regression.curve import EDGE, FAR, GRID, curve
 from bbb_experiments.regression.plans import SEARCH_OWN
-from bbb_experiments.regression.predictions import quantiles
-from bbb_experiments.regression.settings import METHODS
+from bbb_experiments.regression.predictions import collapsed, quantiles, scores
 from bbb_experiments.runs import Arrays, Record, refuse_diverged
 
-NAMES = {"mixture": "Bayes by Backprop", "ordinary": "Ordinary network"}
+NAMES = {
+    "gaussian": "Bayes by Backprop, Gaussian prior",
+    "mixture": "Bayes by Backprop, scale mixture",
+    "ordinary": "Ordinary network, predicted noise",
+    "fixed-noise": "Ordinary network, fixed noise",
+}
+_SHORT = {method: name.partition(", ")[2].capitalize() for method, name in NAMES.items()}
 
 
 def figure5(records: Sequence[Record], scale: str) -> Figure:
-    """The paper's two panels for the first seed, and under them the band's width for every seed."""
-    bands = _bands(records)
-    figure, axes = subplots(2, 2, height=4.1, sharex=True, sharey="row", height_ratios=(3, 2))
-    first = min(record.settings["seed"] for record in records)
+    """Each network's band for the first seed, and under it the band's width for every seed."""
+    bands, (methods, seeds) = _bands(records), _methods_and_seeds(records)
+    layout = {"sharex": True, "sharey": "row", "height_ratios": (3, 2), "squeeze": False}
+    figure, axes = subplots(2, len(methods), height=3.9, **layout)
     for record, band in bands.items():
         method = record.settings["method"]
-        top, bottom = axes[:, METHODS.index(method)]
-        if shown := record.settings["seed"] == first:
-            draw_band(top, record.arrays, band, COLOURS[method])
-            top.set_title(NAMES[method])
-        bottom.plot(GRID, band[2] - band[0], color=COLOURS[method], lw=1.6 if shown else 0.7)
+        top, bottom = axes[:, methods.index(method)]
+        if shown := record.settings["seed"] == seeds[0]:
+            draw_band(top, record.arrays, band, COLOURS[method], crosses=2)
+            top.set_title(NAMES[method].replace(", ", ",\n"), fontsize=8)
+        bottom.plot(GRID, band[2] - band[0], color=COLOURS[method], lw=1.6 if shown else 0.5)
     for bottom in axes[1]:
         bottom.axvspan(0, EDGE, color=style.GREY, alpha=0.12, lw=0)
         bottom.set(xlabel="input $x$", yscale="log")
     axes[0, 0].set_ylabel("target $y$")
     axes[1, 0].set_ylabel("interquartile width")
-    axes[0, 0].legend(loc="upper left", fontsize=7, labelspacing=0.3, borderaxespad=0.2)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=7)
     return Figure(
         "figure5",
         "Regression on a noisy curve",
-        f"Above: the median prediction and the interquartile band, observation noise included, for seed {first}. "
+        f"Above: the median prediction and the interquartile band, observation noise included, for seed {seeds[0]}. "
         "Below: that band's width, on a logarithmic axis, with a line for each seed and the one above in bold. "
         "The training data lie in the grey strip.",
-        alt="Two fits to a wavy cloud of points, by Bayes by Backprop and by an ordinary network, carried on to inputs "
+        alt="Fits to a wavy cloud of points, by Bayes by Backprop and by ordinary networks, carried on to inputs "
         "far from the points. Under each is the width of its interquartile band against the input.",
         figure=figure,
         data=_frame(bands),
@@ -51,24 +55,24 @@ def figure5(records: Sequence[Record], scale: str) -> Figure:
 
 
 def every_seed(records: Sequence[Record], scale: str) -> Figure:
-    bands = _bands(records)
-    seeds = sorted({record.settings["seed"] for record in records})
-    figure, axes = subplots(2, len(seeds), height=4.0, sharex=True, sharey=True, squeeze=False)
+    bands, (methods, seeds) = _bands(records), _methods_and_seeds(records)
+    figure, axes = subplots(len(seeds), len(methods), height=0.6 + 0.8 * len(seeds), squeeze=False)
     for record, band in bands.items():
         method, seed = record.settings["method"], record.settings["seed"]
-        draw_band(axes[METHODS.index(method), seeds.index(seed)], record.arrays, band, COLOURS[method], crosses=2)
-    for panel, seed in zip(axes[0], seeds, strict=True):
-        panel.set_title(f"Seed {seed}")
-    for panel, method in zip(axes[:, 0], METHODS, strict=True):
-        panel.set_ylabel(f"{NAMES[method]}\ntarget $y$")
-    axes[0, 0].set_ylim(-0.6, 2.7)
+        panel = axes[seeds.index(seed), methods.index(method)]
+        draw_band(panel, record.arrays, band, COLOURS[method], crosses=1)
+        panel.set(ylim=(-1, 3), yticks=(0, 2), ylabel=f"Seed {seed}")
+        panel.label_outer(remove_inner_ticks=True)
+    for panel, method in zip(axes[0], methods, strict=True):
+        panel.set_title(NAMES[method].replace(", ", ",\n"), fontsize=8)
     figure.supxlabel("input $x$")
+    figure.supylabel("target $y$")
     return Figure(
         "regression-seeds",
         "Every seed",
         "The median and the interquartile band of every run, with the noise-free curve dashed. A seed decides the "
         "training points, the first weights and the noise of training.",
-        alt="Small panels with a column for each seed: Bayes by Backprop above, and the ordinary network below.",
+        alt="Small panels with a row for each seed and a column for each network.",
         figure=figure,
         data=_frame(bands),
         records=records,
@@ -76,24 +80,39 @@ def every_seed(records: Sequence[Record], scale: str) -> Figure:
     )
 
 
+def ratios_table(records: Sequence[Record], scale: str) -> Table:
+    data = summaries(records).pivot(index="seed", columns="method", values="band_ratio")
+    data = data[_methods_and_seeds(records)[0]]
+    return Table(
+        "regression-ratios",
+        "How much each band grows",
+        f"The interquartile band's width at $x$ = {FAR}, divided by its mean width from 0 to {EDGE}. The first columns "
+        "are Bayes by Backprop, and the last are ordinary networks.",
+        frame=data.map("{:.2f}".format).rename(columns=lambda method: _SHORT[method]).rename_axis("Seed"),
+        data=data,
+        records=records,
+        scale=scale,
+    )
+
+
 def scores_table(records: Sequence[Record], scale: str) -> Table:
-    data = summaries(records)
+    data = summaries(records).assign(log_loss_whole=[scores(record.arrays, 0, FAR)[0] for record in records])
+    means = data.groupby("method", sort=False).mean(numeric_only=True).reset_index()
     cells = {
-        "Method": data["method"].map(NAMES),
-        "Seed": data["seed"],
-        "Width on the data": data["width_on_data"].map("{:.3f}".format),
-        f"Width at {FAR}": data["width_far"].map("{:.3g}".format),
-        "Ratio": data["band_ratio"].map("{:.2f}".format),
-        "Log loss": data["log_loss"].map("{:.2f}".format),
-        "In the band, on the data": data["coverage_on_data"].map("{:.0%}".format),
-        "In the band, beyond": data["coverage_beyond"].map("{:.0%}".format),
+        "Network": means["method"].map(NAMES),
+        "Width on the data": means["width_on_data"].map("{:.3f}".format),
+        f"Width at {FAR}": means["width_far"].map("{:.3g}".format),
+        "Log loss on the data": means["log_loss"].map("{:.2f}".format),
+        f"Log loss to {FAR}": means["log_loss_whole"].map("{:.2f}".format),
+        "In the band, on the data": means["coverage_on_data"].map("{:.0%}".format),
+        "In the band, beyond": means["coverage_beyond"].map("{:.0%}".format),
     }
     return Table(
         "regression-scores",
         "The bands, measured",
-        f"The interquartile band's mean width for $x$ from 0 to {EDGE}, its width at {FAR}, and their ratio. The log "
-        f"loss, in nats for each point, is on fresh points from 0 to {EDGE}; lower is better. The last two columns "
-        f"give the share of fresh points in the band, there and from {EDGE} to {FAR}. It should be a half.",
+        f"Means over the seeds; the download has each run. The data lie between 0 and {EDGE}. The log loss is in nats "
+        "for each fresh point, and lower is better. The last two columns give the share of fresh points in the "
+        f"interquartile band, on the data and from {EDGE} to {FAR}. It should be a half.",
         frame=pd.DataFrame(cells),
         data=data,
         records=records,
@@ -103,7 +122,7 @@ def scores_table(records: Sequence[Record], scale: str) -> Table:
 
 def search_table(records: Sequence[Record]) -> Table:
     data = summaries(records)[["method", "lr", "noise_sd", "weight_decay", "seed", "log_loss"]]
-    data["collapsed"] = data["log_loss"] > [norm.entropy(scale=record.arrays["y"].std()) for record in records]
+    data["collapsed"] = [collapsed(record.arrays) for record in records]
     rows = []
     for method, (name, _) in SEARCH_OWN.items():
         runs = data[data["method"] == method]
@@ -116,7 +135,7 @@ def search_table(records: Sequence[Record]) -> Table:
             rows.append({"Method": NAMES[method], "Setting": setting} | cells)
     return Table(
         "regression-search",
-        "The search for settings",
+        "The search on the data's range",
         f"Log loss on fresh points from 0 to {EDGE}, in nats for each point, as a mean over the search's seeds. A "
         "method's rate is in brackets, and ruled out, if any of its runs at that rate collapsed, ending worse than a "
         "Gaussian that ignores the input. Each method's lowest among the rest is in bold. These runs ship with the book, and are read under every "
@@ -142,6 +161,11 @@ def draw_band(panel: Axes, arrays: Arrays, band: np.ndarray, colour: str, crosse
     panel.plot(GRID, median, color=colour, lw=0.9, label="median")
     panel.fill_between(GRID, lower, upper, color=colour, alpha=0.3, lw=0, zorder=2, label="interquartile band")
     panel.set(xlim=(GRID[0], FAR), xticks=(0, 0.5, 1))
+
+
+def _methods_and_seeds(records: Sequence[Record]) -> tuple[list[str], list[int]]:
+    methods, seeds = ({record.settings[name] for record in records} for name in ("method", "seed"))
+    return [method for method in NAMES if method in methods], sorted(seeds)
 
 
 def _bands(records: Sequence[Record]) -> dict[Record, np.ndarray]:

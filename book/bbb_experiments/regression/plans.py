@@ -1,35 +1,53 @@
-"""The runs behind Figure 5, and the search that chose their settings."""
+"""The runs behind Figure 5, and those of the smaller search that scores on the data's range alone."""
 
 from itertools import product
 
 from bbb_experiments.config import check_scale
 from bbb_experiments.regression.settings import Regression
 
-SEEDS = range(5)
-SEARCH_SEEDS = (100, 101)
+SEEDS = range(5)  # their bands had been seen, under both priors, before the last search
+FRESH_SEEDS = range(5, 10)
 
-# Each method tries every learning rate with every value of one setting of its own.
+# Each network's settings with the lowest mean score in searches/regression-range.toml.
+WINNERS = {
+    "gaussian": Regression(method="gaussian", lr=0.003, noise_sd=0.05),
+    "mixture": Regression(method="mixture", lr=0.01, noise_sd=0.05, pi=0.75, neg_log_sigma2=8),
+    "ordinary": Regression(method="ordinary", lr=0.01, init_mu_std=0.3),
+    "fixed-noise": Regression(method="fixed-noise", lr=0.01, noise_sd=0.05, weight_decay=1),
+}
+# The verdict is of the prior with the lower score. Its rule must hold on each set of five seeds.
+JUDGED_PRIOR, OTHER_PRIOR = "gaussian", "mixture"
+DRAWS = 250  # a record keeps every draw
+
+SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}
+
+# In the smaller search, each method tries every learning rate with every value of one setting of its own.
+SEARCH_SEEDS = (100, 101)
 SEARCH_RATES = (0.001, 0.003, 0.01)
 SEARCH_OWN = {"mixture": ("noise_sd", (None, 0.05, 0.07)), "ordinary": ("weight_decay", (0.0, 0.1, 1.0))}
 
-# The settings with the lowest mean held-out log loss in that search, at a learning rate at which no run collapsed. Where
-# one did, rounding decides whether the next will, so the result would not carry over to another processor.
+# The settings with the lowest mean held-out log loss in that search, at a learning rate at which no run collapsed.
 CHOSEN = (
     Regression(method="mixture", lr=0.003, noise_sd=0.05),
     Regression(method="ordinary", lr=0.003, weight_decay=0.0),
 )
 
-SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}
+
+def compared(scale: str) -> list[Regression]:
+    """Figure 5's four networks on ten seeds. They take so little time that ``quick`` is the same as ``paper``."""
+    check_scale(scale)
+    runs = product(WINNERS.values(), [*SEEDS, *FRESH_SEEDS])
+    return [winner.replace(seed=seed, draws=DRAWS).replace(**SCALES[scale]) for winner, seed in runs]
 
 
 def plan(scale: str) -> list[Regression]:
-    """Five seeds of each method. They take so little time that ``quick`` is the same as ``paper``."""
+    """Five seeds of the smaller search's two winners, which show how far the result turns on the settings."""
     check_scale(scale)
     return [chosen.replace(seed=seed, **SCALES[scale]) for chosen, seed in product(CHOSEN, SEEDS)]
 
 
 def search() -> list[Regression]:
-    """The same number of candidates for each method, on seeds that are not reported."""
+    """The smaller search: the same number of candidates for each method, on seeds that are not reported."""
     return [
         Regression(method=method, lr=lr, seed=seed, draws=100).replace(**{name: value})
         for method, (name, values) in SEARCH_OWN.items()

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import logsumexp
 from scipy.stats import norm
 from torch import nn
 
@@ -56,14 +56,9 @@ def outcomes(predict: Predictor, data: Points, seed: int) -> Arrays:
 
 def quantiles(arrays: Arrays, levels: tuple[float, ...] = QUARTILES) -> np.ndarray:
     """The mixture's quantiles, noise included: a row for each level, and a column for each point of ``GRID``."""
-    means, sigma = arrays["outputs"].astype(float), arrays["sigma"].astype(float)
-    wanted = np.array(levels)[:, None]
-    low, high = (bound + sigma * ndtri(wanted) for bound in (means.min(axis=0), means.max(axis=0)))
-    for _ in range(20):  # bisection: the mixture's quantile lies between those of its lowest and highest parts
-        middle = (low + high) / 2
-        below = ndtr((middle[:, None] - means) / sigma).mean(axis=1) < wanted
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
-    return (low + high) / 2
+    means, sigma = (torch.tensor(arrays[name], dtype=torch.float64, device="cpu") for name in ("outputs", "sigma"))
+    mixture = bbb.PredictedValues.averaging(means.T, sigma[:, None])
+    return mixture.icdf(np.array(levels)[:, None], halvings=20).numpy()
 
 
 def scores(arrays: Arrays, start: float, end: float) -> tuple[float, float]:
@@ -71,6 +66,11 @@ def scores(arrays: Arrays, start: float, end: float) -> tuple[float, float]:
     chosen = (start < arrays["held_out_x"]) & (arrays["held_out_x"] < end)
     covered = np.abs(arrays["held_out_cdf"][chosen] - 0.5) < 0.25
     return -float(arrays["held_out_log_density"][chosen].mean(dtype=float)), float(covered.mean())
+
+
+def collapsed(arrays: Arrays) -> bool:
+    """Whether, on the data's range, the fit is worse than a Gaussian that ignores the input."""
+    return bool(scores(arrays, 0, EDGE)[0] > norm.entropy(scale=arrays["y"].std()))
 
 
 def band_summary(arrays: Arrays) -> dict[str, float]:
