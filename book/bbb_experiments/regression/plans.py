@@ -17,7 +17,7 @@ WINNERS = {
 }
 # The verdict is of the prior with the lower score. Its rule must hold on each set of five seeds.
 JUDGED_PRIOR, OTHER_PRIOR = "gaussian", "mixture"
-DRAWS = 250  # a record keeps every draw
+DRAWS = 200  # a record keeps every draw
 
 SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}
 
