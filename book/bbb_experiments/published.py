@@ -25,6 +25,7 @@ QUOTED = {
 
 TABLE2 = {0.0: 1.24, 0.5: 1.24, 0.75: 1.24, 0.95: 1.29, 0.98: 1.39}  # by the share of the weights removed
 FIGURE4_CUT = 0.75
+FIGURE4_AXIS = (-7.5, 2.0)  # its ends, roughly; it is labelled in dB
 STEP_COST = 2  # a step of Bayes by Backprop, in steps of dropout
 
 MNIST_EPOCHS = 600

@@ -11,7 +11,7 @@ import pytest
 from book_tools import assert_succeeded, run
 
 import bbb
-from bbb_experiments import calibration, claims, mnist, published, results
+from bbb_experiments import calibration, claims, mnist, published, regression, results
 from bbb_experiments.calibration.comparison import Comparison
 from bbb_experiments.mnist import statistics
 from bbb_experiments.runs import runner
@@ -36,7 +36,7 @@ def test_the_example_learns():
 
 def test_the_verdicts_are_those_of_the_shipped_records(tmp_path):
     verdicts = claims.judge(Workspace.open("recorded", tmp_path))
-    assert "\n".join(f"| {each.claim} | {each.verdict} |" for each in verdicts) in README
+    assert "\n".join(f"| {each.claim} | {each.verdict} | {each.qualifiers} |" for each in verdicts) in README
 
 
 def test_the_headline_errors_are_the_papers_and_the_records(tmp_path):
@@ -55,6 +55,13 @@ def test_the_errors_under_gradient_descent_are_the_records():
     for row, words in ("mixture", "its error"), ("dropout", "dropout's"), ("gaussian", "the Gaussian prior's"):
         record = runner.shipped_record(mnist.recipe(row, "paper", optimizer="sgd"))
         assert f"{words} ({record.summary['test_error']:.2f})" in README
+
+
+def test_the_seeds_on_which_a_band_doubles_are_the_records():
+    runs = regression.figures.summaries([runner.shipped_record(run) for run in regression.compared("paper")])
+    doubles, seeds = (runs["band_ratio"] >= 2).groupby(runs["method"]).sum(), runs["seed"].nunique()
+    assert all(f"on {doubles[prior]} of {seeds} seeds, under either" in README for prior in ("gaussian", "mixture"))
+    assert f"does so on {doubles['ordinary']}." in README
 
 
 def test_the_standing_against_monte_carlo_dropout_is_the_records():

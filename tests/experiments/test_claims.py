@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bbb_experiments import claims, published
+from bbb_experiments import claims, mnist, published
 from bbb_experiments.claims.catalogue import CLAIMS
+from bbb_experiments.claims.conditions import Condition, every, noise_of_difference, noise_of_means
 from bbb_experiments.claims.verdicts import NOT_REPRODUCED, NOT_RUN, PARTLY, REPRODUCED, decide
 from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
@@ -26,13 +27,12 @@ def record(settings, summary=None, **arrays):
     )
 
 
-def errors(**changed):
+def errors(scatter=0.0, **changed):
     """The paper's Table 1, but for these rows. A network misses all the images that a better one misses."""
 
     def make(run):
-        error = dict(zip(published.WIDTHS, changed.get(run.row, published.TABLE1[run.row].values()), strict=True))[
-            run.units
-        ]
+        row = changed.get(run.row) or published.TABLE1[run.method].values()
+        error = dict(zip(published.WIDTHS, row, strict=True))[run.units] + scatter * (0, 1, -1)[run.seed]
         missed = np.arange(10_000) < round(100 * error)
         return record(run, {"test_error": error}, labels=np.zeros(10_000), best_predicted=missed)
 
@@ -44,6 +44,8 @@ def curves(mixture_end=1.3, sgd_end=1.9, sgd_slow=False):
     epochs = np.arange(600)
     return lambda run: record(
         run,
+        labels=np.zeros(10_000),
+        best_predicted=np.arange(10_000) < (130 if run.row == "mixture" else 140),
         test_error=np.interp(
             epochs, [0, knots[run.row][0], 100, 200, 500], [9, 2.4, *[knots[run.row][1]] * 2, knots[run.row][2]]
         )
@@ -61,11 +63,14 @@ def modes(*parts):
 
 
 def pruning(*percent):
-    return lambda run: record(run, fractions=[0, 0.75, 0.95, 0.98], pruned_snr=np.array(percent) / 100)
+    return lambda run: record(
+        run, labels=np.zeros(10_000), fractions=[0, 0.75, 0.95, 0.98], pruned_snr=np.array(percent) / 100
+    )
 
 
-def bands(**ratios):
-    return lambda run: record(run, {"band_ratio": ratios[run.method][run.seed]})
+def bands(bayesian, ordinary):
+    """Five ratios serve for both sets of seeds."""
+    return lambda run: record(run, {"band_ratio": ((bayesian if run.prior else ordinary) * 2)[run.seed]})
 
 
 def regrets(*means):
@@ -109,9 +114,10 @@ CASES = [
     ("table2", pruning(1.24, 1.24, 1.29, 1.55), PARTLY),
     ("table2", pruning(1.24, 1.24, 1.40, 1.40), NOT_REPRODUCED),
     ("table2", pruning(1.56, 1.56, 1.56, 1.56), NOT_REPRODUCED),
-    ("figure5", bands(mixture=[2] * 5, ordinary=[1] * 5), REPRODUCED),
-    ("figure5", bands(mixture=[2] * 5, ordinary=[1, 1, 1, 1, 3]), PARTLY),
-    ("figure5", bands(mixture=[9, 9, 9, 9, 1.9], ordinary=[1] * 5), NOT_REPRODUCED),
+    ("figure5", bands([2] * 5, [1] * 5), REPRODUCED),
+    ("figure5", bands([2] * 5, [1, 1, 1, 1, 3]), PARTLY),
+    ("figure5", bands([9, 9, 9, 9, 1.9], [1] * 5), NOT_REPRODUCED),
+    ("figure5", bands([9] * 9 + [1.9], [1] * 5), NOT_REPRODUCED),
     ("figure6", regrets(2000, 3000, 4000, 13000), REPRODUCED),
     ("figure6", regrets(2000, 14000, 4000, 13000), PARTLY),
     ("figure6", regrets(3001, 3000, 4000, 13000), NOT_REPRODUCED),
@@ -135,9 +141,92 @@ def test_each_rule(name, make, expected):
     ("fused", "plain", "expected"), [(2.5, 2.5, REPRODUCED), (1, 3, PARTLY), (2.6, 2, NOT_REPRODUCED)]
 )
 def test_the_cost_of_a_step_is_judged_by_its_worst_case(fused, plain, expected):
+    assert decide(BY_ID["step-cost"], [benchmark(fused, plain)]).verdict == expected
+
+
+def benchmark(fused, plain, jitter=0.0):
     cases = [{"fused": 1, "plain": 1, "dropout": 1}, {"fused": 2 * fused, "plain": 2 * plain, "dropout": 2}]
     steps = [{"threads": 1, "units": units, "optimizer": "sgd", "ms": ms} for units, ms in enumerate(cases)]
-    assert decide(BY_ID["step-cost"], [Record("bench", {}, "", "", 1, {"steps": steps}, {}, {})]).verdict == expected
+    times = np.array([list(ms.values()) for ms in cases], float)[..., None].repeat(3, axis=-1)
+    times[1, 0] += [-jitter, 0, jitter]
+    return Record("bench", {}, "", "", 1, {"steps": steps}, {}, {"names": np.array(list(cases[0])), "times": times})
+
+
+@pytest.mark.parametrize(("jitter", "expected"), [(0.01, False), (0.5, True)])
+def test_the_cost_of_a_step_is_within_noise_if_the_rounds_scatter(jitter, expected):
+    assert decide(BY_ID["step-cost"], [benchmark(2.4, 2, jitter)]).within_noise == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "expected"),
+    [
+        ("table1", errors(scatter=0.01), False),
+        ("table1", errors(scatter=0.06), True),
+        ("like-dropout", errors(), False),
+        ("like-dropout", errors(mixture=(1.60, 1.43, 1.46)), True),
+        ("beats-sgd", errors(), False),
+        ("beats-sgd", errors(sgd=(1.83, 1.37, 1.88)), True),
+        ("mixture-helps", errors(gaussian=(1.35, 1.99, 2.04)), True),
+        ("mixture-helps", errors(gaussian=(1.35, 1.10, 2.04)), False),  # one sure failure settles it
+        ("figure2", curves(), False),
+        ("figure2", curves(mixture_end=1.41), True),
+        ("figure3", spreads(mixture=2, dropout=1, sgd=3), False),
+        ("figure4", modes((0.75, -1), (0.25, 0.5)), False),
+        ("table2", pruning(1.24, 1.24, 1.40, 1.40), True),
+        ("table2", pruning(1.24, 1.24, 9.00, 9.00), False),
+        ("figure5", bands([9] * 9 + [1.9], [1] * 5), True),
+        ("figure5", bands([9] * 5, [1] * 9 + [3]), True),
+        ("figure5", bands([1] * 5, [1] * 9 + [3]), False),  # the further condition has no say
+        ("figure6", regrets(2000, 3000, 4000, 13000), True),
+        ("figure6", regrets(1000, 3000, 4000, 13000), False),
+        ("flat-regret", each_seed("late_rate", 0.02, 0.03, 0.06, 0.07, 0.1), True),
+        ("flat-regret", each_seed("late_rate", 0.2, 0.21, 0.22, 0.23, 0.24), False),
+        ("greedy-stalls", each_seed("early_share_eaten", 0, 0, 0.5, 0.5, 0.5), True),
+        ("greedy-stalls", each_seed("early_share_eaten", *[0] * 5), False),
+    ],
+)
+def test_a_verdict_that_turns_on_noise_says_so(name, make, expected):
+    assert decide(BY_ID[name], [make(run) for run in BY_ID[name].needs()]).within_noise is expected
+
+
+def test_conditions_combine():
+    sure, unsure = Condition(True), Condition(True, sure=False)
+    assert sure & unsure == unsure and unsure & Condition(False) == Condition(False)
+    assert every([sure, Condition(False, sure=False)]) == Condition(False, sure=False)
+
+
+def test_the_measures_of_noise_are_the_usual_intervals():
+    seeds = [1.0, 2.0, 6.0]
+    half = stats.ttest_1samp(seeds, 0).confidence_interval().high - 3
+    assert noise_of_means([seeds, [5.0]]) == pytest.approx([half, half * 3**0.5])
+    assert noise_of_means([[5.0]]) == [np.inf]
+    assert noise_of_difference(1.0, 10_000) == pytest.approx(0.196, abs=1e-3)  # 100 images, give or take 19.6
+
+
+@pytest.mark.parametrize(
+    ("holding", "expected"),
+    [
+        (set(), ""),
+        ({("gaussian", 1200, "adam")}, "depends on the prior"),
+        ({("mixture", 400, "sgd"), ("local", 400, "adam")}, "depends on the optimiser and the estimator"),
+        ({("mixture", 400, "sgd"), ("mixture", 400, "adam")}, ""),  # it is the width that matters
+        ({("scaled", 1200, "adam")}, ""),  # another objective
+    ],
+)
+def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected, tmp_path):
+    for run in mnist.plan("paper"):
+        pruned = 1.3 if (run.row, run.units, run.optimizer) in holding else 9.0
+        pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
+    [verdict] = claims.judge(workspace := Workspace.open("paper", tmp_path), "table2")
+    assert verdict.verdict == NOT_REPRODUCED
+    assert verdict.qualifiers == "; ".join(filter(None, [expected, "on our settings"]))
+    assert ("the main condition holds: 1.30 / 1.30 / 1.30" in claims.report(workspace, "table2")) == bool(expected)
+
+
+def test_a_claim_says_so_while_its_baselines_are_trained_by_adam():
+    for claim in CLAIMS:
+        runs = [run for run in (claim.needs() if claim.needs else ()) if run.experiment == "mnist"]
+        assert any(not run.prior and run.optimizer == "adam" for run in runs) == ("by Adam" in claim.caveat), claim.id
 
 
 def test_every_rule_is_tested_for_every_verdict():
@@ -149,7 +238,7 @@ def test_every_rule_is_tested_for_every_verdict():
 def test_a_cell_far_below_the_papers_is_pointed_out():
     make = errors(gaussian=(1.82, 1.74, 2.04))
     ours = decide(BY_ID["table1"], [make(run) for run in BY_ID["table1"].needs()]).ours
-    assert "with the Gaussian prior at 800 at least" in ours
+    assert "bettered by 0.25 or more with the Gaussian prior at 800 (" in ours
 
 
 def test_a_comparison_gives_the_p_value_at_each_width():
@@ -187,5 +276,7 @@ def test_only_a_full_set_of_the_users_own_full_length_runs_decides(tmp_path):
 def test_the_command_lists_every_claim(tmp_path, capsys):
     assert not main(["verdicts", "--json", "--profile", "recorded", "--out", str(tmp_path)])
     listed = json.loads(capsys.readouterr().out)
-    assert [list(entry) for entry in listed] == [["id", "verdict", "paper", "ours"]] * 13
+    assert [list(entry) for entry in listed] == [
+        ["id", "verdict", "paper", "ours", "within_noise", "caveat", "depends_on"]
+    ] * 13
     assert [entry["id"] for entry in listed] == list(BY_ID)

@@ -94,7 +94,9 @@ def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
     assert pruned[0.75]["mixture", "snr"] < pruned[0.75]["mixture", "random"]
     np.testing.assert_allclose(mnist.figure2(records, "smoke").data["sgd"], 100 * sgd.arrays["test_error"])
     assert (mnist.figure3(records, "smoke").data.sum() * 0.005).tolist() == pytest.approx([1, 1, 1])
-    assert mnist.figure4(records, "smoke").data["density"].sum() * 0.02 == pytest.approx(1, abs=1e-3)
+    figure4 = mnist.figure4(records, "smoke")
+    assert figure4.data["density"].sum() * 0.02 == pytest.approx(1, abs=1e-3)
+    assert figure4.figure.axes[1].get_xlim() == (-7.5, 2)  # the paper's
     assert mixture.arrays["snr_counts"].sum() == 785 * 24 + 25 * 24 + 25 * 10
 
 

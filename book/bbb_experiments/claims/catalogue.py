@@ -1,25 +1,37 @@
 """The paper's claims: what each says, the conditions that judge it, and the runs that it needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-from bbb_experiments import bandit, mnist, published, regression
+from bbb_experiments import bandit, mnist, published
 from bbb_experiments.claims import rules
 from bbb_experiments.claims.rules import Finding, Records, listed, pruned
+from bbb_experiments.claims.variations import OF_BANDS, Needs, Variation, bands, of_training, of_training_and_prior
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
-from bbb_experiments.runs import Settings
+from bbb_experiments.regression.plans import JUDGED_PRIOR
+
+_ADAM = "the baselines were trained by Adam, where the paper's are by plain gradient descent"
+_MEAN_CURVE = "the Bayesian curve is of the mean weights, where the paper averages draws"
+_MEAN_EPOCH = "a Bayesian network's epoch was chosen at its mean weights, where the paper averages draws"
+_PRUNING = "the settings were chosen for accuracy, with no regard to pruning"
+_BANDIT_PRIOR = "the agent's prior was not searched, and its posterior starts far narrower than that prior"
 
 
 class Claim(NamedTuple):
-    """``needs`` lists the runs at the paper's scale that the rule reads. None is the benchmark."""
+    """``needs`` lists the runs at the paper's scale that the rule reads. None is the benchmark.
+
+    ``caveat`` says where those runs fall short of the paper's own method, or of a fair search.
+    """
 
     id: str
     text: str
     paper: str
     main: str
     also: str
-    needs: Callable[[], Sequence[Settings]] | None
+    needs: Needs | None
     rule: Callable[[Records], Finding]
+    variations: tuple[Variation, ...] = ()
+    caveat: str = ""
 
 
 def _paper(row: str) -> str:
@@ -47,6 +59,8 @@ CLAIMS = (
         "the other nine are at most 0.25 points above",
         _cells(*TABLE1),
         rules.table1,
+        of_training("sgd", "dropout", "gaussian"),
+        f"{_ADAM}; and {_MEAN_EPOCH}",
     ),
     Claim(
         "like-dropout",
@@ -56,6 +70,8 @@ CLAIMS = (
         "at no width is it significantly worse",
         _cells("mixture", "dropout"),
         rules.like_dropout,
+        of_training("dropout"),
+        f"{_ADAM}; and {_MEAN_EPOCH}",
     ),
     Claim(
         "beats-sgd",
@@ -65,6 +81,8 @@ CLAIMS = (
         "it is significantly better at each",
         _cells("mixture", "sgd"),
         rules.beats("sgd"),
+        of_training("sgd"),
+        f"{_ADAM}; and {_MEAN_EPOCH}",
     ),
     Claim(
         "mixture-helps",
@@ -74,6 +92,8 @@ CLAIMS = (
         "it is significantly better at each",
         _cells("mixture", "gaussian"),
         rules.beats("gaussian"),
+        of_training("gaussian"),
+        _MEAN_EPOCH,
     ),
     Claim(
         "figure2",
@@ -83,6 +103,8 @@ CLAIMS = (
         "SGD is first under 2.5%, and ends 0.10 points or more above its best 50 epochs in a row",
         _widest("mixture", "dropout", "sgd"),
         rules.figure2,
+        of_training_and_prior("dropout", "sgd"),
+        f"{_ADAM}; and {_MEAN_CURVE}",
     ),
     Claim(
         "figure3",
@@ -92,6 +114,8 @@ CLAIMS = (
         "dropout's exceeds SGD's",
         _widest("mixture", "dropout", "sgd"),
         rules.figure3,
+        of_training_and_prior("dropout", "sgd"),
+        _ADAM,
     ),
     Claim(
         "figure4",
@@ -101,6 +125,8 @@ CLAIMS = (
         "the 75% cut lies between them",
         _widest("mixture"),
         rules.figure4,
+        of_training_and_prior(),
+        _PRUNING,
     ),
     Claim(
         "table2",
@@ -110,15 +136,18 @@ CLAIMS = (
         "it rises by at most 0.10 points at 75% and 0.30 at 98%",
         _widest("mixture"),
         rules.table2,
+        of_training_and_prior(),
+        _PRUNING,
     ),
     Claim(
         "figure5",
         "Uncertainty grows away from the data",
         "as drawn in its Figure 5",
-        "on all five seeds the interquartile band, noise included, is at x = 1.2 at least twice its mean width on the data",
+        "on all five seeds, and on five fresh ones, the interquartile band, noise included, is at x = 1.2 at least twice its mean width on the data",
         "on no seed is that true of an ordinary network which predicts its own variance",
-        lambda: regression.plan("paper"),
+        bands(JUDGED_PRIOR),
         rules.figure5,
+        OF_BANDS,
     ),
     Claim(
         "figure6",
@@ -128,6 +157,7 @@ CLAIMS = (
         "the 5% agent's is the highest",
         _agents(),
         rules.figure6,
+        caveat=_BANDIT_PRIOR,
     ),
     Claim(
         "flat-regret",
@@ -137,6 +167,7 @@ CLAIMS = (
         "it adds at most 0.01",
         _agents("thompson"),
         rules.flat_regret,
+        caveat=_BANDIT_PRIOR,
     ),
     Claim(
         "greedy-stalls",

@@ -1,7 +1,8 @@
 """The rules that judge the paper's claims from records. catalogue.py says each in words.
 
 A rule gives its main condition, its further one, and what we measured. Error rates are in percent and are means over
-seeds; "significantly" is McNemar's test at 5%, on each cell's first seed.
+seeds; "significantly" is McNemar's test at 5%, on each cell's first seed. A rule reads whichever widths it is given, and
+if it is given no mixture prior, it judges the Bayesian network that stands in for it.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -10,13 +11,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bbb_experiments import bandit, bench, published
+from bbb_experiments.claims.conditions import (
+    Condition,
+    at_most,
+    below,
+    every,
+    noise_of_difference,
+    noise_of_mean,
+    noise_of_means,
+)
 from bbb_experiments.mnist import statistics
-from bbb_experiments.mnist.statistics import Cell
-from bbb_experiments.published import TABLE1, WIDTHS
+from bbb_experiments.published import TABLE1
+from bbb_experiments.regression.plans import FRESH_SEEDS, JUDGED_PRIOR, OTHER_PRIOR, SEEDS
 from bbb_experiments.runs import Record
 
 Records = Sequence[Record]
 STALLED_BELOW = 0.05  # the share of its first 1,000 mushrooms that an agent eats
+_BAYESIAN = {"mixture": "mixture", "local": "mixture", "gaussian": "Gaussian prior"}  # in order of preference
 
 
 class Finding(NamedTuple):
@@ -25,20 +36,22 @@ class Finding(NamedTuple):
     ours: str
 
 
-def _at_most(value: Any, limit: float) -> bool:
-    """An error that is exactly on its limit passes, whatever floating point makes of the difference."""
-    return bool(np.all(np.round(value, 6) <= limit))
+def _judged(records: Records) -> str:
+    rows = {cell.row for cell in statistics.cells(records)}
+    return next(row for row in _BAYESIAN if row in rows)
+
+
+def _by_width(records: Records, row: str) -> dict[int, list[Record]]:
+    return {cell.units: seeds for cell, seeds in sorted(statistics.cells(records).items()) if cell.row == row}
 
 
 def _errors(records: Records, row: str) -> np.ndarray:
-    cells = statistics.cells(records)
-    return np.array([statistics.mean(cells[Cell(row, units)]) for units in WIDTHS])
+    return np.array([statistics.mean(seeds) for seeds in _by_width(records, row).values()])
 
 
 def _first_seeds(records: Records, row: str, rival: str) -> list[tuple[Record, Record]]:
     """At each width."""
-    cells = statistics.cells(records)
-    return [(cells[Cell(row, units)][0], cells[Cell(rival, units)][0]) for units in WIDTHS]
+    return [(seeds[0], _by_width(records, rival)[units][0]) for units, seeds in _by_width(records, row).items()]
 
 
 def _significantly_better(records: Records, row: str, rival: str) -> list[bool]:
@@ -46,75 +59,104 @@ def _significantly_better(records: Records, row: str, rival: str) -> list[bool]:
     return [statistics.wrong(a).sum() < statistics.wrong(b).sum() and statistics.mcnemar(a, b) < 0.05 for a, b in pairs]
 
 
+def _paired_noise(first: Record, second: Record) -> float:
+    disputed = statistics.wrong(first) != statistics.wrong(second)
+    return noise_of_difference(100 * disputed.mean(), len(disputed))
+
+
 def listed(values: Any, style: str = ".2f") -> str:
     return " / ".join(format(value, style) for value in values)
 
 
 def table1(records: Records) -> Finding:
-    excess = {row: _errors(records, row) - list(TABLE1[row].values()) for row in TABLE1}
-    others = np.array([excess[row] for row in TABLE1 if row != "mixture"])
-    ours = f"mixture {listed(_errors(records, 'mixture'))}%; the rest {others.min():+.2f} to {others.max():+.2f} points"
-    lower = [
+    cells, judged = dict(sorted(statistics.cells(records).items())), _judged(records)
+    errors = [[record.summary["test_error"] for record in seeds] for seeds in cells.values()]
+    paper = [TABLE1["mixture" if cell.row == judged else cell.row][cell.units] for cell in cells]
+    excess, noise = np.array([np.mean(seeds) for seeds in errors]) - paper, noise_of_means(errors)
+    own = np.array([cell.row == judged for cell in cells])
+    ours = (
+        f"mixture {listed(_errors(records, judged))}%; the rest {excess[~own].min():+.2f} to {excess[~own].max():+.2f}"
+    )
+    ours += " points from the paper's"
+    far_below = [cell for cell, by in zip(cells, excess, strict=True) if at_most(by, -0.25)]
+    if bettered := [
         f"{statistics.NAMES[row]} at {listed(widths, 'd')}"
         for row in TABLE1
-        if (widths := [n for n, by in zip(WIDTHS, excess[row], strict=True) if _at_most(by, -0.25)])
-    ]
-    ours += f" from the paper's, with {', '.join(lower)} at least 0.25 below" if lower else " from the paper's"
-    return Finding(_at_most(excess["mixture"], 0.15), _at_most(others, 0.25), ours)
+        if (widths := [cell.units for cell in far_below if cell.row == row])
+    ]:
+        ours += f", which is bettered by 0.25 or more with {' and '.join(bettered)}"
+    return Finding(at_most(excess[own], 0.15, noise[own]), at_most(excess[~own], 0.25, noise[~own]), ours)
 
 
 def like_dropout(records: Records) -> Finding:
-    mixture, dropout = _errors(records, "mixture"), _errors(records, "dropout")
-    never_worse = not any(_significantly_better(records, "dropout", "mixture"))
-    return Finding(_at_most(np.mean(mixture - dropout), 0.10), never_worse, _against(records, "dropout"))
+    judged = _judged(records)
+    worse = _errors(records, judged) - _errors(records, "dropout")
+    noise = np.linalg.norm([_paired_noise(*pair) for pair in _first_seeds(records, judged, "dropout")]) / len(worse)
+    never_worse = Condition(not any(_significantly_better(records, "dropout", judged)))
+    return Finding(at_most(worse.mean(), 0.10, noise), never_worse, _against(records, "dropout"))
 
 
 def beats(rival: str) -> Callable[[Records], Finding]:
     def rule(records: Records) -> Finding:
-        mixture, other = _errors(records, "mixture"), _errors(records, rival)
-        clearly = all(_significantly_better(records, "mixture", rival))
-        return Finding(np.all(np.round(mixture - other, 6) < 0), clearly, _against(records, rival))
+        judged = _judged(records)
+        gaps, pairs = _errors(records, judged) - _errors(records, rival), _first_seeds(records, judged, rival)
+        better = every(
+            Condition(below(gap, 0).holds, sure=statistics.mcnemar(*pair) < 0.05)
+            for gap, pair in zip(gaps, pairs, strict=True)
+        )
+        return Finding(better, Condition(all(_significantly_better(records, judged, rival))), _against(records, rival))
 
     return rule
 
 
 def _against(records: Records, rival: str) -> str:
-    p = listed((statistics.mcnemar(*pair) for pair in _first_seeds(records, "mixture", rival)), ".2g")
-    return f"{listed(_errors(records, 'mixture'))}% against {listed(_errors(records, rival))}%, with p = {p}"
+    judged = _judged(records)
+    p = listed((statistics.mcnemar(*pair) for pair in _first_seeds(records, judged, rival)), ".2g")
+    return f"{listed(_errors(records, judged))}% against {listed(_errors(records, rival))}%, with p = {p}"
 
 
 def figure2(records: Records) -> Finding:
-    curves = {row: 100 * record.arrays["test_error"] for row, record in statistics.by_row(records).items()}
+    """A curve keeps no images, so its noise is that of the paired test at the chosen epochs."""
+    found, judged = statistics.by_row(records), _judged(records)
+    curves = {row: 100 * record.arrays["test_error"] for row, record in found.items()}
     ends = {row: curve[-50:].mean() for row, curve in curves.items()}
+    noise = {row: _paired_noise(found[judged], found[row]) for row in ("dropout", "sgd")}
     crossing = {row: np.append(curve < 2.5, True).argmax() for row, curve in curves.items()}
     rise = ends["sgd"] - np.convolve(curves["sgd"], np.ones(50) / 50, "valid").min()
-    first = crossing["sgd"] < min(crossing["dropout"], crossing["mixture"])
+    first = below(crossing["sgd"], [crossing["dropout"], crossing[judged]])
     ours = (
-        f"last 50 epochs: mixture {ends['mixture']:.2f}% at its mean weights, "
+        f"last 50 epochs: {_BAYESIAN[judged]} {ends[judged]:.2f}% at its mean weights, "
         f"dropout {ends['dropout']:.2f}%, no regulariser (“SGD”) {ends['sgd']:.2f}%; "
         f"SGD is {'' if first else 'not '}first under 2.5%, and ends {rise:.2f} points above its best"
     )
-    return Finding(ends["mixture"] < min(ends["dropout"], ends["sgd"]), first and _at_most(-rise, -0.10), ours)
+    lowest = every(below(ends[judged], ends[row], noise[row]) for row in noise)
+    return Finding(lowest, first & at_most(0.10, rise, noise["sgd"]), ours)
 
 
 def figure3(records: Records) -> Finding:
-    found = statistics.by_row(records)
-    mixture, dropout, sgd = (float(found[row].arrays["weight_std"]) for row in ("mixture", "dropout", "sgd"))
-    ours = f"standard deviations: mixture {mixture:.3f}, dropout {dropout:.3f}, no regulariser {sgd:.3f}"
-    return Finding(mixture > max(dropout, sgd), dropout > sgd, ours)
+    """Like Figure 4, it measures all the weights of one run, so no noise is allowed for."""
+    found, judged = statistics.by_row(records), _judged(records)
+    bayesian, dropout, sgd = (float(found[row].arrays["weight_std"]) for row in (judged, "dropout", "sgd"))
+    ours = f"standard deviations: {_BAYESIAN[judged]} {bayesian:.3f}, dropout {dropout:.3f}, no regulariser {sgd:.3f}"
+    return Finding(below([dropout, sgd], bayesian), below(sgd, dropout), ours)
 
 
 def figure4(records: Records) -> Finding:
     modes, cut = statistics.snr_modes(records[0]), statistics.snr_cut(records[0], published.FIGURE4_CUT)
     peaks = f"modes at {10 ** modes[0]:.2g} and {10 ** modes[1]:.2g}" if modes else "one mode"
-    return Finding(modes, modes and modes[0] < cut < modes[1], f"{peaks}; the cut at {10**cut:.2g}")
+    between = modes is not None and modes[0] < cut < modes[1]
+    return Finding(Condition(modes is not None), Condition(between), f"{peaks}; the cut at {10**cut:.2g}")
 
 
 def table2(records: Records) -> Finding:
-    errors = statistics.pruned_errors(records[0])
-    rise = {share: error - errors[0] for share, error in errors.items()}
-    main = _at_most(errors[0], 1.55) and _at_most(rise[0.95], 0.15)
-    return Finding(main, _at_most(rise[0.75], 0.10) and _at_most(rise[0.98], 0.30), pruned(errors))
+    """A record does not say which images a pruned network missed, so the noise is the most that it could be."""
+    errors, images = statistics.pruned_errors(records[0]), len(records[0].arrays["labels"])
+
+    def rises_at_most(limit: float, share: float) -> Condition:
+        return at_most(errors[share] - errors[0], limit, noise_of_difference(errors[share] + errors[0], images))
+
+    main = at_most(errors[0], 1.55, noise_of_difference(errors[0], images)) & rises_at_most(0.15, 0.95)
+    return Finding(main, rises_at_most(0.10, 0.75) & rises_at_most(0.30, 0.98), pruned(errors))
 
 
 def pruned(errors: dict[float, float]) -> str:
@@ -122,40 +164,64 @@ def pruned(errors: dict[float, float]) -> str:
 
 
 def figure5(records: Records) -> Finding:
-    bayesian, ordinary = (
-        np.array([record.summary["band_ratio"] for record in records if record.settings["method"] == method])
-        for method in ("mixture", "ordinary")
-    )
-    ours = f"the band grows {listed(bayesian, '.1f')} times; the ordinary network's, {listed(ordinary, '.1f')}"
-    return Finding(np.all(bayesian >= 2), np.all(ordinary < 2), ours)
+    """Each set of five seeds must meet a condition, and it is unsure if only one set does."""
+    ratios: dict[str, dict[int, float]] = {}
+    for record in records:
+        ratios.setdefault(record.settings["method"], {})[record.settings["seed"]] = record.summary["band_ratio"]
+    prior = JUDGED_PRIOR if JUDGED_PRIOR in ratios else OTHER_PRIOR
+
+    def on_each_set(method: str, doubles: bool) -> Condition:
+        sets = [seeds for seeds in (SEEDS, FRESH_SEEDS) if seeds[0] in ratios[method]]
+        met = {all((ratios[method][seed] >= 2) == doubles for seed in seeds) for seeds in sets}
+        return Condition(all(met), sure=len(met) == 1)
+
+    def growth(method: str) -> str:
+        each = ratios[method].values()
+        return f"{_span(each)} times, and doubles on {sum(ratio >= 2 for ratio in each)} of {len(each)} seeds"
+
+    ours = f"{statistics.NAMES[prior]}'s band grows {growth(prior)}; the ordinary network's, {growth('ordinary')}"
+    return Finding(on_each_set(prior, doubles=True), on_each_set("ordinary", doubles=False), ours)
 
 
 def figure6(records: Records) -> Finding:
-    regret = bandit.summaries(records).groupby("agent", sort=False)["regret"].mean()
-    ours = "mean regret: " + ", ".join(f"{agent} {value:,.0f}" for agent, value in regret.items())
-    least = regret["thompson"] < regret.drop("thompson").min()
-    return Finding(least, regret["epsilon-5"] > regret.drop("epsilon-5").max(), ours)
+    runs = bandit.summaries(records)
+    regret = runs.pivot(index="seed", columns="agent", values="regret")[runs["agent"].unique()]
+
+    def less(agent: str, rival: str) -> Condition:
+        gaps = regret[agent] - regret[rival]
+        return below(gaps.mean(), 0, noise_of_mean(gaps))
+
+    least = every(less("thompson", agent) for agent in regret.columns.drop("thompson"))
+    most = every(less(agent, "epsilon-5") for agent in regret.columns.drop("epsilon-5"))
+    return Finding(
+        least, most, "mean regret: " + ", ".join(f"{name} {each.mean():,.0f}" for name, each in regret.items())
+    )
 
 
 def flat_regret(records: Records) -> Finding:
-    rate = statistics.mean(records, "late_rate")
-    return Finding(_at_most(rate, 0.05), _at_most(rate, 0.01), f"{rate:.3f} a step in the second half")
+    rates = [record.summary["late_rate"] for record in records]
+    rate, noise = np.mean(rates), noise_of_mean(rates)
+    ours = f"{rate:.3f} a step in the second half, and from {min(rates):.3f} to {max(rates):.3f} over the seeds"
+    return Finding(at_most(rate, 0.05, noise), at_most(rate, 0.01, noise), ours)
 
 
 def greedy_stalls(records: Records) -> Finding:
     eaten = np.array([record.summary["early_share_eaten"] for record in records])
     stalled = eaten < STALLED_BELOW
-    return Finding(stalled.any(), stalled.mean() > 0.5, f"it eats {listed(100 * eaten, '.1f')}% of the first 1,000")
+    mostly = below(0.5, stalled.mean(), noise_of_mean(stalled))
+    return Finding(Condition(bool(stalled.any())), mostly, f"it eats {listed(100 * eaten, '.1f')}% of the first 1,000")
 
 
 def step_cost(records: Records) -> Finding:
-    """The worst case of all widths, optimisers and numbers of threads decides."""
-    ms = bench.times(records[0])
+    """The worst case of all widths, optimisers and numbers of threads decides. Its noise is that of the rounds."""
+    ms, arrays = bench.times(records[0]), records[0].arrays
+    rounds = dict(zip(arrays["names"].tolist(), arrays["times"].swapaxes(0, 1), strict=True))
     fused, plain = ms["fused"] / ms["dropout"], ms["plain"] / ms["dropout"]
+    noise = {name: list(map(noise_of_mean, rounds[name] / rounds["dropout"])) for name in ("fused", "plain")}
     ours = f"{_span(plain)} times in plain PyTorch and {_span(fused)} with our fused C step (SGD and Adam)"
     if "kernel-dropout" in ms:
         ours += f"; {_span(ms['fused'] / ms['kernel-dropout'])} if dropout is fused too"
-    return Finding(fused.max() <= 2.5, plain.max() <= 2.5, ours)
+    return Finding(at_most(fused, 2.5, noise["fused"]), at_most(plain, 2.5, noise["plain"]), ours)
 
 
 def _span(ratios: Collection[float]) -> str:

@@ -1,12 +1,16 @@
 """Applies the rules to whatever runs at the paper's scale are at hand. Nothing is trained here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import pandas as pd
 
 from bbb_experiments import bench
 from bbb_experiments.claims.catalogue import CLAIMS, Claim
+from bbb_experiments.claims.conditions import Condition
+from bbb_experiments.claims.rules import Finding
+from bbb_experiments.claims.variations import Needs
 from bbb_experiments.config import Config
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist.statistics import OPTIMISER_NAMES
@@ -19,24 +23,56 @@ _CHAPTERS = {"figure5": "regression", "step-cost": "speed", "figure4": "pruning"
 _CHAPTERS |= dict.fromkeys(("figure6", "flat-regret", "greedy-stalls"), "bandits")
 
 
+class Dependence(NamedTuple):
+    """A case in which the main condition comes out the other way. ``setting`` is "optimiser", "prior" or "estimator"."""
+
+    setting: str
+    case: str
+    main_holds: bool
+    ours: str
+
+    def __str__(self) -> str:
+        return f"with {self.case} the main condition {'holds' if self.main_holds else 'fails'}: {self.ours}"
+
+
 @dataclass(frozen=True)
 class Verdict:
+    """The qualifiers stand beside ``verdict``, and never change it.
+
+    Attributes:
+        within_noise: The verdict turns on a difference that the seeds or the paired test cannot tell apart.
+        depends_on: The other runs at the paper's scale that reverse the main condition.
+        caveat: If not empty, why this is a verdict on our settings and not yet on the paper.
+    """
+
     id: str
     claim: str
     verdict: str
     paper: str
     ours: str
     records: Sequence[Record] = field(default=(), repr=False)
+    within_noise: bool = False
+    depends_on: tuple[Dependence, ...] = ()
+    caveat: str = ""
+
+    @property
+    def qualifiers(self) -> str:
+        """Such as "within noise; depends on the prior; on our settings"."""
+        settings = " and ".join(dict.fromkeys(f"the {each.setting}" for each in self.depends_on))
+        said = {"within noise": self.within_noise, f"depends on {settings}": settings, "on our settings": self.caveat}
+        return "; ".join(words for words, applies in said.items() if applies)
 
 
 def judge(workspace: Config, *ids: str) -> list[Verdict]:
     """The verdict on each named claim, or on all. Outside ``recorded``, only the workspace's own runs count."""
-    return [decide(claim, _evidence(claim, workspace)) for claim in _claims(ids)]
+    verdicts = [(claim, decide(claim, _evidence(claim.needs, workspace))) for claim in _claims(ids)]
+    return [replace(verdict, depends_on=_dependences(claim, workspace)) for claim, verdict in verdicts]
 
 
 def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
     """``evidence`` holds the record of each run that the claim needs, or None where it has not been made."""
     records = [record for record in evidence if record is not None]
+    within_noise, caveat = False, ""
     if len(records) < len(evidence):
         verdict, ours = NOT_RUN, f"full-length runs: {len(records)} of {len(evidence)}"
     elif diverged := [record.key for record in records if record.diverged]:
@@ -44,34 +80,47 @@ def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
     else:
         main, also, ours = claim.rule(records)
         verdict = NOT_REPRODUCED if not main else REPRODUCED if also else PARTLY
+        deciding = (main, also) if main else (main,)
+        within_noise, caveat = any(isinstance(each, Condition) and not each.sure for each in deciding), claim.caveat
         if claim.needs:
             used = dict.fromkeys(OPTIMISER_NAMES[record.settings.get("optimizer", "adam")] for record in records)
             ours += f" ({' and '.join(used)})"
-    return Verdict(claim.id, claim.text, verdict, claim.paper, ours, records)
+    return Verdict(claim.id, claim.text, verdict, claim.paper, ours, records, within_noise, caveat=caveat)
 
 
 def report(workspace: Config, *ids: str) -> str:
     """The verdicts with their rules, as Markdown for a chapter."""
-    paragraphs = [
-        f"**{claim.text}: *{verdict.verdict}*.**\n\n- Main condition: {claim.main}.\n"
-        f"- Further condition: {claim.also}.\n- Ours: {verdict.ours}."
-        for claim, verdict in zip(_claims(ids), judge(workspace, *ids), strict=True)
-    ]
-    return "\n\n".join(paragraphs)
+    return "\n\n".join(map(_paragraph, _claims(ids), judge(workspace, *ids)))
+
+
+def _paragraph(claim: Claim, verdict: Verdict) -> str:
+    points = [f"Main condition: {claim.main}", f"Further condition: {claim.also}", f"Ours: {verdict.ours}"]
+    points += [f"Depends on the {each.setting}: {each}" for each in verdict.depends_on]
+    if verdict.caveat:
+        points.append(f"This is a verdict on our settings, and not yet on the paper: {verdict.caveat}")
+    qualifiers = verdict.qualifiers and f" ({verdict.qualifiers})"
+    return f"**{claim.text}: *{verdict.verdict}*{qualifiers}.**\n" + "".join(f"\n- {point}." for point in points)
 
 
 def table(workspace: Config) -> Table:
     verdicts = judge(workspace)
     data = pd.DataFrame([vars(verdict) for verdict in verdicts]).drop(columns="records")
-    frame = data[["claim", "verdict", "ours"]].rename(columns=str.capitalize)
-    frame["Claim"] = [f"[{each.claim}]({_CHAPTERS.get(each.id, 'classification')}.ipynb)" for each in verdicts]
-    frame["Verdict"] = [text if text == NOT_RUN else f"**{text}**" for text in data["verdict"]]
+    data["depends_on"] = [". ".join(map(str, verdict.depends_on)) for verdict in verdicts]
+    cells = {
+        "Claim": [f"[{each.claim}]({_CHAPTERS.get(each.id, 'classification')}.ipynb)" for each in verdicts],
+        "Verdict": [text if text == NOT_RUN else f"**{text}**" for text in data["verdict"]],
+        "Qualifiers": [each.qualifiers for each in verdicts],
+        "Ours": data["ours"],
+    }
     return Table(
         "verdicts",
         "What held",
         "Each verdict is computed from run records by a fixed rule, which its chapter states. “Reproduced” meets the "
-        "rule's main condition and its further one, and “partly” the main one alone.",
-        frame=frame,
+        "rule's main condition and its further one, and “partly” the main one alone. “Within noise” turns on a "
+        "difference that chance could give. “Depends on” comes out the other way in other full-length runs, which the "
+        "chapter shows. “On our settings” is not yet a verdict on the paper: our runs depart from its method, or left "
+        "something unsearched.",
+        frame=pd.DataFrame(cells),
         data=data,
         records=list({record.key: record for verdict in verdicts for record in verdict.records}.values()),
     )
@@ -84,9 +133,27 @@ def _claims(ids: Sequence[str]) -> list[Claim]:
     return [known[name] for name in ids or known]
 
 
-def _evidence(claim: Claim, workspace: Config) -> list[Record | None]:
-    if claim.needs is None:
+def _dependences(claim: Claim, workspace: Config) -> tuple[Dependence, ...]:
+    """A variation counts if it differs from the claim's own runs and from its control, and all three are at hand."""
+
+    def finding(needs: Needs | None) -> Finding | None:
+        evidence = _evidence(needs, workspace)
+        records = [record for record in evidence if record is not None and not record.diverged]
+        return claim.rule(records) if len(records) == len(evidence) else None
+
+    if not claim.variations or (own := finding(claim.needs)) is None:
+        return ()
+    found = []
+    for setting, case, needs, control in claim.variations:
+        other, usual = finding(needs), finding(control) if control else own
+        if other and usual and bool(other.main) != bool(usual.main) == bool(own.main):
+            found.append(Dependence(setting, case, bool(other.main), other.ours))
+    return tuple(found)
+
+
+def _evidence(needs: Needs | None, workspace: Config) -> list[Record | None]:
+    if needs is None:
         return [bench.shipped()]
     folder = runner.SHIPPED if workspace.profile == "recorded" else workspace.out / "records"
-    paths = (runner.find(run, folder, runner.canonical_checksum(run)) for run in claim.needs())
+    paths = (runner.find(run, folder, runner.canonical_checksum(run)) for run in needs())
     return [Record.load(path) if path else None for path in paths]

@@ -50,11 +50,17 @@ def status(arguments: Namespace) -> int:
 def verdicts(arguments: Namespace) -> None:
     judged = import_module("bbb_experiments.claims").judge(_workspace(arguments))
     if arguments.json:
-        fields = ("id", "verdict", "paper", "ours")
-        print(json.dumps([{name: getattr(each, name) for name in fields} for each in judged], indent=1))
-    else:
-        for each in judged:
-            print(f"{each.id}: {each.verdict}\n  claim: {each.claim}\n  paper: {each.paper}\n  ours:  {each.ours}")
+        fields = ("id", "verdict", "paper", "ours", "within_noise", "caveat")
+        entries = [{name: getattr(each, name) for name in fields} for each in judged]
+        for entry, each in zip(entries, judged, strict=True):
+            entry["depends_on"] = [dependence._asdict() for dependence in each.depends_on]
+        print(json.dumps(entries, indent=1))
+        return
+    for each in judged:
+        lines = [("but", each.qualifiers), ("claim", each.claim), ("paper", each.paper), ("ours", each.ours)]
+        lines += [("other", dependence) for dependence in each.depends_on]
+        lines.append(("mind", each.caveat and f"this is not yet a verdict on the paper: {each.caveat}"))
+        print(f"{each.id}: {each.verdict}", *(f"  {label + ':':6} {text}" for label, text in lines if text), sep="\n")
 
 
 def verify(arguments: Namespace) -> int:

@@ -47,7 +47,11 @@ def build_parser() -> argparse.ArgumentParser:
     status.add_argument("names", nargs="*", metavar="EXPERIMENT", help=f"{', '.join(planned())} (default: all)")
 
     verdicts = command("verdicts", "judge each of the paper's claims by the records", *_SHARED)
-    verdicts.add_argument("--json", action="store_true", help="print a list of {id, verdict, paper, ours}")
+    verdicts.add_argument(
+        "--json",
+        action="store_true",
+        help="print a list of {id, verdict, paper, ours, within_noise, caveat, depends_on}",
+    )
 
     verify = command("verify", "check that this code still gives the shipped records' numbers", *_MACHINE)
     verify.add_argument("names", nargs="*", metavar="NAME", help="experiments or records' keys (default: all)")

@@ -87,21 +87,24 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
     counts, cut = record.arrays["snr_counts"], statistics.snr_cut(record, published.FIGURE4_CUT)
     data = pd.DataFrame({"log10_snr": statistics.centres(SNR_EDGES).round(6)})
     data["density"], data["cumulative"] = statistics.snr_density(record), (counts.cumsum() - counts / 2) / counts.sum()
-    figure, (top, bottom) = subplots(2, 1, wide=True, height=3.4, sharex=True)
+    figure, (top, bottom) = subplots(2, 1, wide=True, height=3.7, sharex=True)
     for axes, name in (top, "density"), (bottom, "cumulative"):
-        axes.plot(10 ** data["log10_snr"], data[name], color=COLOURS["mixture"])
-        axes.axvline(10**cut, color=style.INK, ls="--", lw=0.8, label=f"{published.FIGURE4_CUT:.0%} lie below")
-    top.fill_between(10 ** data["log10_snr"], data["density"], color=COLOURS["mixture"], alpha=0.2, lw=0)
-    top.set(ylabel="density, per decade", ylim=(0, None))
+        axes.plot(data["log10_snr"], data[name], color=COLOURS["mixture"])
+        axes.axvline(cut, color=style.INK, ls="--", lw=0.8, label=f"{published.FIGURE4_CUT:.0%} lie below")
+    top.fill_between(data["log10_snr"], data["density"], color=COLOURS["mixture"], alpha=0.2, lw=0)
+    top.set(ylabel="density", ylim=(0, None))
     top.legend(loc="upper left")
-    low, high = (statistics.snr_cut(record, share) for share in (0.001, 0.99999))
-    bottom.set(xscale="log", xlim=(10**low, 10 ** (high + 0.3)), ylim=(0, 1.02))
-    bottom.set(xlabel=r"signal-to-noise ratio $|\mu| / \sigma$", ylabel="share of weights below")
+    decibels = top.secondary_xaxis("top", functions=(lambda decades: 10 * decades, lambda tenths: tenths / 10))
+    decibels.set_xlabel(r"decibels proper, $10 \log_{10} (|\mu| / \sigma)$")
+    low, high = published.FIGURE4_AXIS
+    bottom.set(xlim=(low, max(high, statistics.snr_cut(record, 0.999))), ylim=(0, 1.02))
+    bottom.set(xlabel=r"$\log_{10} (|\mu| / \sigma)$, our reading of the paper's “dB”", ylabel="share of weights below")
     return Figure(
         "figure4",
         "Signal-to-noise ratio of the weights",
         f"The {record.settings['units']}-unit network with the mixture prior, after its last epoch. The density is a "
-        f"Gaussian estimate in the ratio's logarithm, with a bandwidth of {statistics.SNR_BANDWIDTH} decades.",
+        f"Gaussian estimate in the ratio's logarithm, with a bandwidth of {statistics.SNR_BANDWIDTH} decades. The "
+        "lower axis spans the range of the paper's, whose “dB” we read as the plain logarithm to base ten.",
         alt="The density and the cumulative distribution of the signal-to-noise ratio on a logarithmic axis, with a "
         "vertical line at the ratio below which three quarters of the weights lie.",
         figure=figure,

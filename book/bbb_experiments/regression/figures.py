@@ -24,8 +24,7 @@ _SHORT = {method: name.partition(", ")[2].capitalize() for method, name in NAMES
 def figure5(records: Sequence[Record], scale: str) -> Figure:
     """Each network's band for the first seed, and under it the band's width for every seed."""
     bands, (methods, seeds) = _bands(records), _methods_and_seeds(records)
-    layout = {"sharex": True, "sharey": "row", "height_ratios": (3, 2), "squeeze": False}
-    figure, axes = subplots(2, len(methods), height=3.9, **layout)
+    figure, axes = subplots(2, len(methods), height=3.9, sharex=True, sharey="row", height_ratios=(3, 2), squeeze=False)
     for record, band in bands.items():
         method = record.settings["method"]
         top, bottom = axes[:, methods.index(method)]
@@ -38,7 +37,7 @@ def figure5(records: Sequence[Record], scale: str) -> Figure:
         bottom.set(xlabel="input $x$", yscale="log")
     axes[0, 0].set_ylabel("target $y$")
     axes[1, 0].set_ylabel("interquartile width")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=7)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower left", ncols=4, fontsize=7)
     return Figure(
         "figure5",
         "Regression on a noisy curve",
