@@ -8,7 +8,18 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from bbb import checks
-from bbb.inputs import Tree, as_input, as_tensors, call, check_finite, count_rows, take, tensors, unwrapped
+from bbb.inputs import (
+    Tree,
+    as_input,
+    as_tensors,
+    call,
+    check_finite,
+    count_rows,
+    remember_columns,
+    take,
+    tensors,
+    unwrapped,
+)
 from bbb.likelihoods import Likelihood
 from bbb.modes import mode
 from bbb.posterior import mean_weights
@@ -24,6 +35,7 @@ class Batches:
     def __init__(self, model: nn.Module, likelihood: Likelihood, data: Data, batch_size: int) -> None:
         checks.count("batch_size", batch_size)
         self.model, self.likelihood, self.batch_size = model, likelihood, batch_size
+        remember_columns(model, data[0] if isinstance(data, tuple | list) and data else None)
         self.data = data if isinstance(data, DataLoader) else checked_pair(model, likelihood, data, "data")
         self.shuffle_on: str | None = None  # the device whose generator orders a pair; None is the data's own
         self._first_loaded: list[Pair] = []
@@ -77,8 +89,11 @@ def checked_pair(model: nn.Module, likelihood: Likelihood, data: Data, name: str
         with torch.random.fork_rng([]):  # a loader draws a seed even when it does not shuffle
             return tuple(map(torch.cat, zip(*checked_batches(model, likelihood, data, name), strict=True)))  # type: ignore[return-value]
     x, y = on_device(model, _pair(model, data, name))
+    inputs, targets = count_rows(f"x in {name}", x), count_rows(f"y in {name}", y)
+    if inputs != targets or not inputs:
+        raise ValueError(f"{name} must have as many targets as inputs, and some of each, got {targets} and {inputs}")
     _check_finite(x, y, name)
-    likelihood.check_targets(trial_output(model, likelihood, x, name), y)
+    likelihood.check_targets(trial_output(model, likelihood, (x, y), name), y)
     return x, y
 
 
@@ -89,7 +104,7 @@ def checked_batches(model: nn.Module, likelihood: Likelihood, loader: Any, name:
         pair = on_device(model, (x, y))
         if output is None or _is_on_cpu(x, y):  # free there; on a GPU, the loss will show it by the end of the epoch
             _check_finite(x, y, name)
-            output = trial_output(model, likelihood, pair[0], name) if output is None else output
+            output = trial_output(model, likelihood, pair, name) if output is None else output
             likelihood.check_targets(output, y)
         yield pair
     if output is None:
@@ -104,32 +119,38 @@ def output_at_mean(model: nn.Module, likelihood: Likelihood, x: Tree) -> Any:
     """It leaves the model and the random numbers as they were, and waits for no other replica."""
     model = unwrapped(model)
     with mode(model, training=False), mean_weights(model):
-        return likelihood.read(call(model, x))
+        return likelihood.from_model(call(model, x))
 
 
 @torch.no_grad()
-def trial_output(model: nn.Module, likelihood: Likelihood, x: Tree, name: str) -> Any:
+def trial_output(model: nn.Module, likelihood: Likelihood, pair: Pair, name: str) -> Any:
     """The output for the first two rows."""
     try:
-        return output_at_mean(model, likelihood, take(x, slice(2)))
+        return output_at_mean(model, likelihood, first_rows(*pair))
     except RuntimeError as error:
-        forms = "; ".join(f"{part.dtype}, shape {tuple(part.shape)}" for part in tensors(x))
+        forms = "; ".join(f"{part.dtype}, shape {tuple(part.shape)}" for part in tensors(pair[0]))
         raise ValueError(f"x in {name} ({forms}) does not fit the model: {error}") from error
+
+
+def first_rows(x: Tree, y: Tree) -> Tree:
+    """Two examples' inputs; or all of them, if the first axis does not run over the examples."""
+    lengths = {len(part) for part in tensors((x, y))}
+    return take(x, slice(2)) if len(lengths) == 1 else x
 
 
 def _pair(model: nn.Module, data: Any, name: str) -> Pair:
     if isinstance(data, Mapping) and "labels" in data:  # as Hugging Face's collators give them
+        if torch.is_tensor(ids := data.get("input_ids")) and ids.tolist() == torch.as_tensor(data["labels"]).tolist():
+            raise ValueError(f"the labels in {name} are its input_ids; to predict the next token, shift them by one")
         data = {key: value for key, value in data.items() if key != "labels"}, data["labels"]
     if not isinstance(data, tuple | list) or len(data) != 2:
         size = f" of {len(data)}" if isinstance(data, tuple | list) else ""
         raise TypeError(f"{name} must be a pair (x, y), got {type(data).__name__}{size}")
     x, y = data
+    if hasattr(x, "iloc") and hasattr(y, "iloc") and not x.index.equals(y.index) and set(x.index) == set(y.index):
+        raise ValueError(f"x and y in {name} have their rows in different orders; use y.loc[x.index], or arrays")
     y = as_tensors(model, y, targets=True, rows=len(x) if hasattr(x, "shape") else None)
-    x = as_tensors(model, x, rows=count_rows(f"y in {name}", y))
-    inputs, targets = count_rows(f"x in {name}", x), count_rows(f"y in {name}", y)
-    if inputs != targets or not (inputs or name.startswith("each batch")):
-        raise ValueError(f"{name} must have as many targets as inputs, and some of each, got {targets} and {inputs}")
-    return x, y
+    return as_tensors(model, x, rows=len(y) if torch.is_tensor(y) and y.ndim else None), y
 
 
 def _check_finite(x: Tree, y: Tree, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from bbb.history import History
 
 FORMAT_VERSION = 1
 ATTRIBUTES = ("model.", "likelihood.", "scheduler.")
+RESTORED = ("scheduler.", "group ", "shapes", "pruning")
 
 
 @dataclass
@@ -109,6 +111,14 @@ class Checkpoint:
                     f"the checkpoint {self.path} was made with {name}={saved!r}, got {given!r}; "
                     "give another run another path"
                 )
+        # A counter of the user's moves too, but decides nothing. The optimiser and the schedule are restored.
+        lost = [name for name in moved if self.settings.get(name) == first.get(name) and not name.startswith(RESTORED)]
+        if lost := [name for name in lost if not name.startswith(ATTRIBUTES) or isinstance(moved[name], float)]:
+            warnings.warn(
+                f"the run in {self.path} had changed {', '.join(lost)}, which a checkpoint does not restore. Make those "
+                "changes again, such as freezing or thawing a layer, before you resume.",
+                stacklevel=2,
+            )
 
     def _beside(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)

@@ -47,10 +47,12 @@ def convert(
     Direct reads are found in the code that ``forward`` leads to. One that is out of its sight raises an error when it
     is reached, since a posterior is not a tensor: name that layer in ``skip``.
 
-    With ``parameters="all"`` every trainable parameter gets a posterior: those of embeddings, recurrent layers,
+    With ``parameters="all"`` any trainable parameter gets a posterior: those of embeddings, recurrent layers,
     attention, normalisation, any convolution, and your own. Each module keeps its code, and reading ``module.weight``
     gives a draw from ``module.posteriors.weight``. :func:`fit`, :func:`predict` and :func:`one_draw` hold one draw for a
-    whole forward pass; outside them each reading is a new one. An embedding's padding row stays zero if it is zero.
+    whole forward pass; outside them each reading is a new one. To edit a draw in place changes nothing: edit the
+    posterior's ``mu``. An embedding's padding row stays zero if it is zero. The warning names what is still left, such
+    as frozen or parametrised weights.
 
     Args:
         prior: The prior of every converted weight and bias.

@@ -5,16 +5,18 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import Node
 from torch.optim import Optimizer
 
-from bbb.batches import Batches, output_at_mean
-from bbb.inputs import take
+from bbb.batches import Batches, first_rows, output_at_mean
 from bbb.likelihoods import BernoulliLikelihood, CategoricalLikelihood, GaussianLikelihood, Likelihood
 from bbb.precision import HALF
 
-FAR_TOO_LARGE = 3  # times the noise
+FAR_TOO_LARGE = 2.5  # times the noise: a 90% interval then holds half of the targets
 MEDIAN_OF_NORMAL = 0.6745  # of |z|
-RESHAPES = ("View", "Unsafe", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Permute", "Transpose", "ToCopy")
+ENOUGH = 30  # residuals, for a median
+KEEP_VALUES = ("View", "Unsafe", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Permute", "Transpose")
+KEEP_VALUES += ("ToCopy", "Clone", "Clamp", "Cat", "Stack")  # type: ignore[assignment]
 
 
 class FitWarning(UserWarning):
@@ -48,13 +50,13 @@ def outputs_are_probabilities(model: nn.Module, likelihood: Likelihood, batches:
         return None
     if type(likelihood).nll not in (CategoricalLikelihood.nll, BernoulliLikelihood.nll):
         return None  # a subclass may want them
-    binary = isinstance(likelihood, BernoulliLikelihood)
-    with torch.set_grad_enabled(binary):
-        output = output_at_mean(model, likelihood, take(sample[0][0], slice(3)))
-    if _ends_in_sigmoid(output) if binary else _sums_to_one(output, getattr(likelihood, "axis", None) or -1):
+    with torch.enable_grad():
+        output = output_at_mean(model, likelihood, first_rows(*sample[0]))
+    classes = isinstance(likelihood, CategoricalLikelihood) and _sums_to_one(output, likelihood.axis or -1)
+    if last := _last_squashing(output.grad_fn) or (classes and "softmax"):
         return (
             f"the model's outputs are already probabilities, but {type(likelihood).__name__} takes logits, so its "
-            f"predictions will be far too unsure. Remove the model's last {'sigmoid' if binary else 'softmax'}."
+            f"predictions will be far too unsure. Remove the model's last {last}."
         )
     return None
 
@@ -66,8 +68,10 @@ def noise_too_small(model: nn.Module, likelihood: Likelihood, batches: Batches) 
     residuals = [likelihood.residuals(output_at_mean(model, likelihood, x), y) for x, y in batches.sample()]
     if not residuals:
         return None
-    by_output = residuals[0].ndim == 2 and len({part.shape[1] for part in residuals}) == 1
-    sizes = torch.cat(residuals if by_output else [part.flatten() for part in residuals]).abs()
+    # Each output is judged on its own, if all batches have the same outputs and there are enough of each.
+    [outputs, *others] = {part.shape[-1] if part.ndim > 1 else 1 for part in residuals}
+    sizes = torch.cat([part.flatten() for part in residuals]).abs()
+    sizes = sizes.view(-1, 1 if others or len(sizes) < ENOUGH * outputs else outputs)
     ratio = sizes.median(0).values.max().item() / MEDIAN_OF_NORMAL  # a median, which a few outliers do not move
     if ratio < FAR_TOO_LARGE:
         return None
@@ -85,9 +89,9 @@ def _sums_to_one(output: Tensor, axis: int) -> bool:
     return bool(output.numel() and (output >= 0).all() and ((output.sum(axis) - 1).abs() < rounding).all())
 
 
-def _ends_in_sigmoid(output: Tensor) -> bool:
+def _last_squashing(node: Node | None) -> str | None:
     """Sound logits may all lie between 0 and 1, so the values cannot tell. Autograd knows what made them."""
-    node = output.grad_fn
-    while node is not None and node.name().startswith(RESHAPES):
-        node = node.next_functions[0][0]
-    return node is not None and node.name().startswith("Sigmoid")
+    if node is not None and node.name().startswith(KEEP_VALUES):
+        found = [_last_squashing(below) for below, _ in node.next_functions if below is not None]
+        return found[0] if found and all(found) else None
+    return None if node is None else {"SigmoidBackward0": "sigmoid", "SoftmaxBackward0": "softmax"}.get(node.name())

@@ -27,6 +27,7 @@ class PredictedClasses(_EntropySplit, Categorical):
 
     Attributes:
         aleatoric: The part of the entropy that the draws agree on, in nats: :math:`\frac{1}{S} \sum_s H[p_s]`.
+        epistemic: The rest of the entropy, which is due to their disagreement.
     """
 
     @classmethod
@@ -46,6 +47,7 @@ class PredictedLabels(_EntropySplit, Bernoulli):
 
     Attributes:
         aleatoric: The part of the entropy that the draws agree on, in nats: :math:`\frac{1}{S} \sum_s H[p_s]`.
+        epistemic: The rest of the entropy, which is due to their disagreement.
     """
 
     @classmethod
@@ -63,7 +65,10 @@ class PredictedLabels(_EntropySplit, Bernoulli):
 
 
 class PredictedValues(MixtureSameFamily):
-    """An equal mixture of Gaussians for each output, one for each draw. Its ``variance`` is the sum of the two parts."""
+    """An equal mixture of Gaussians for each output, one for each draw.
+
+    Its ``variance`` is the sum of ``aleatoric`` and ``epistemic``.
+    """
 
     component_distribution: Normal
 
@@ -93,14 +98,17 @@ class PredictedValues(MixtureSameFamily):
 
     @torch.no_grad()
     def icdf(self, value: Any, halvings: int = 50) -> Tensor:
-        """The quantile at the level ``value``, noise included. Several levels broadcast against the predictions.
+        """The quantile at the level ``value``, such as 0.95, noise included.
 
-        It lies between the lowest and the highest of the draws' own quantiles, and is found there by bisection.
+        Several levels broadcast against the predictions: for those of shape (N, D), give levels of shape (L, 1, 1).
+        The quantile lies between the lowest and the highest of the draws' own, a range that is halved ``halvings`` times.
         """
         means, sigmas = self.component_distribution.loc, self.component_distribution.scale
         level = torch.as_tensor(value, dtype=means.dtype, device=means.device)
         if not ((level >= 0) & (level <= 1)).all():
             raise ValueError(f"a quantile's level must lie between 0 and 1, got {value!r}")
+        if level.ndim == 1 and len(level) > 1 and self.batch_shape[-1:] == level.shape:
+            raise ValueError(f"each of the levels {value!r} would go to one column alone; ask for one level at a time")
         low, high = (means + sigmas * torch.special.ndtri(level)[..., None]).aminmax(dim=-1)
         side = torch.where(level > 0.5, -1, 1)  # the smaller tail is the one that rounding spares
         tail = torch.minimum(level, 1 - level)

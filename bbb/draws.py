@@ -18,6 +18,9 @@ class _Block:
     def __init__(self, weights: Mapping[Any, Tensor], local: Iterable[nn.Module] = ()) -> None:
         self.weights = dict(weights)
         self.local_calls = dict.fromkeys(local, 0)
+        self.asked: set[nn.Module] = set()  # in Python, by this block's thread
+        self.drawn_elsewhere: set[nn.Module] = set()
+        self.differentiable = torch.is_grad_enabled()
         self.opened_inside = [] if torch.compiler.is_compiling() else _enclosing_checkpoints()
 
 
@@ -27,6 +30,7 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_open: set[_Block] = set()  # in any thread
 
 
 @contextmanager
@@ -36,21 +40,49 @@ def pinned(weights: Mapping[Any, Tensor], local: Iterable[nn.Module] = ()) -> It
     ``local`` names posteriors whose layers draw their outputs instead, and so may be called only once.
     """
     block = _Block(weights, local)
-    _thread.blocks = [*_thread.blocks, block]
+    _thread.blocks, eager = [*_thread.blocks, block], not torch.compiler.is_compiling()
+    if eager:
+        _open.add(block)
     try:
         yield
     finally:
         _thread.blocks = [other for other in _thread.blocks if other is not block]
+        if eager:
+            _open.discard(block)
+    if eager and block.drawn_elsewhere - block.asked:
+        warnings.warn(
+            "a Bayesian layer ran in another thread alone, where it drew weights of its own instead of those that "
+            "fit, predict, one_draw or mean_weights had fixed. Call it in the thread that called them.",
+            stacklevel=3,
+        )
 
 
 def pinned_weights(posterior: nn.Module) -> Tensor | None:
     """What the innermost block that names this posterior has pinned."""
+    eager = not torch.compiler.is_compiling()
     for block in reversed(_thread.blocks):
         if posterior in block.weights:
-            if not torch.compiler.is_compiling():
-                _pin_recomputations()
+            if eager:
+                block.asked.add(posterior)
+                _pin_recomputations(block)
             return block.weights[posterior]
+    for block in _open.copy() if eager and not _thread.blocks else ():
+        if posterior in block.weights:
+            block.drawn_elsewhere.add(posterior)
     return None
+
+
+def pin_compiled_checkpoints(cost: Tensor) -> None:
+    """Compiled code asks for its weights unseen, so the reentrant checkpoints round it are found in the cost's graph."""
+    if torch.compiler.is_compiling() or len((block := _thread.blocks[-1]).asked) == len(block.weights):
+        return
+    waiting, seen = [cost.grad_fn], set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += [below for below, _ in node.next_functions]
+            if node.name() == "CheckpointFunctionBackward":
+                _pin((node, "run_function"))
 
 
 def note_local_draw(posterior: nn.Module) -> None:
@@ -90,11 +122,23 @@ def _reusable(w: Tensor) -> Tensor:
     return twin
 
 
-def _pin_recomputations() -> None:
-    for checkpoint in _enclosing_checkpoints():
-        blocks = [block for block in _thread.blocks if checkpoint not in block.opened_inside]
-        if blocks and not isinstance(function := getattr(*checkpoint), _Recomputation):
-            setattr(*checkpoint, _Recomputation(function, blocks))
+def _pin_recomputations(block: _Block) -> None:
+    checkpoints = _enclosing_checkpoints()
+    for checkpoint in checkpoints:
+        _pin(checkpoint)
+    in_a_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+    if in_a_function and block.differentiable and not checkpoints:
+        warnings.warn(
+            "a Bayesian layer ran inside an autograd.Function. If its backward pass runs the layer again, it will see "
+            "other weights, and the gradient will be wrong. Use torch.utils.checkpoint, which bbb can follow.",
+            stacklevel=3,
+        )
+
+
+def _pin(checkpoint: Recomputed) -> None:
+    blocks = [block for block in _thread.blocks if checkpoint not in block.opened_inside]
+    if blocks and not isinstance(function := getattr(*checkpoint), _Recomputation):
+        setattr(*checkpoint, _Recomputation(function, blocks))
 
 
 def _enclosing_checkpoints() -> list[Recomputed]:

@@ -2,17 +2,19 @@
 
 import ctypes
 import hashlib
-from collections import defaultdict
+import inspect
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
 from functools import partial
 from numbers import Number
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.utils._pytree import tree_flatten_with_path, tree_leaves
+from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 from torch.utils.data import DataLoader, IterableDataset, Subset, TensorDataset
 
 from bbb.inputs import unwrapped
@@ -52,12 +54,16 @@ def details(step: PlainStep, scheduler: object) -> dict[str, Any]:
     for number, group in enumerate(step.optimizer.param_groups):
         settings = {**group, "lr": group.get("initial_lr", group.get("lr"))}
         found |= {f"group {number}'s {k}": described(v) for k, v in settings.items() if k not in OF_THE_MACHINE}
+    found["pruning"] = _digest(*(q.mask for q in posteriors(step.model)))
+    found |= {
+        f"likelihood.{name}": described(buffer) for name, buffer in step.likelihood.named_buffers() if buffer.ndim
+    }
     for name, module in parts.named_modules():
         if isinstance(module, GaussianPosterior):
             found[f"the prior of {name}"] = _prior(module.prior)
         elif name:
             found |= {f"{name}.{key}": value for key, value in _options(module)}
-    schedule = tree_flatten_with_path(described(scheduler, 5))[0]
+    schedule = tree_flatten_with_path(described(scheduler, 5), is_leaf=_is_flat_list)[0]
     return found | {"scheduler." + ".".join(str(key).strip("[']") for key in path): value for path, value in schedule}
 
 
@@ -72,13 +78,16 @@ def described(value: Any, depth: int = 2) -> Any:
         return type(value).__name__
     if isinstance(value, list | tuple | range):
         return [*map(inner, value)]
+    if isinstance(value, Counter):  # a schedule's milestones
+        return sorted(value.elements())
     if isinstance(value, Mapping):
         return {str(key): inner(part) for key, part in value.items() if key not in OF_THE_MACHINE}
     if isinstance(value, partial):
         return described([value.func, value.args, value.keywords], depth + 1)
     if isinstance(value, FunctionType) and not _is_library(value):
         code, cells = value.__code__, [cell.cell_contents for cell in value.__closure__ or ()]
-        numbers = [each for each in (*code.co_consts, *cells, *(value.__defaults__ or ())) if isinstance(each, Number)]
+        used = *code.co_consts, *cells, *(value.__defaults__ or ()), *map(value.__globals__.get, code.co_names)
+        numbers = [each for each in used if isinstance(each, Number)]
         return [value.__name__, *code.co_names, *map(inner, numbers)]
     if hasattr(value, "__name__"):
         return value.__name__
@@ -88,15 +97,19 @@ def described(value: Any, depth: int = 2) -> Any:
 def data_fingerprint(data: Any) -> str:
     """A digest of a pair of tensors, or of the examples that a DataLoader draws from, whatever its order."""
     if not isinstance(data, DataLoader):
-        return _digest(*tree_leaves(data))
+        leaves = {keystr(path): leaf for path, leaf in tree_flatten_with_path(data)[0]}
+        return _digest(*(part for name in sorted(leaves) for part in (name, leaves[name])))
     dataset, sampler = data.dataset, getattr(data.batch_sampler, "sampler", data.sampler)
     if isinstance(dataset, IterableDataset):
         return "a stream"  # to read it might use it up
-    rows = sampler if isinstance(sampler, list | range) else getattr(sampler, "indices", None)
-    rows = range(len(dataset)) if rows is None else sorted(map(int, rows))  # type: ignore[arg-type]
+    if isinstance(data.batch_sampler, list | tuple):
+        sampler = [row for batch in data.batch_sampler for row in batch]
+    rows = sampler if hasattr(sampler, "__getitem__") else getattr(sampler, "indices", None)
+    rows = range(len(dataset)) if rows is None else sorted(int(row) for row in rows)  # type: ignore[arg-type]
     while type(dataset) is Subset:
         rows, dataset = [int(dataset.indices[row]) for row in rows], dataset.dataset
-    how = [data.batch_size, data.drop_last, *(getattr(sampler, name, None) for name in ("weights", "rank"))]
+    how = [data.batch_size, data.drop_last, type(sampler).__name__, getattr(data.collate_fn, "__name__", None)]
+    how += [*(getattr(sampler, name, None) for name in ("weights", "rank"))]
     if type(dataset) is TensorDataset:
         return _digest(*how, *(tensor[list(rows)] for tensor in dataset.tensors))
     # Random transforms change an example at each reading. Only the parts that read the same twice can identify it.
@@ -118,10 +131,22 @@ def _readings(dataset: Any, rows: Any) -> dict[int, str]:
 
 
 def _options(module: nn.Module) -> Iterator[tuple[str, Any]]:
+    """Its public attributes, but for tools such as a logger, and the functions of torch's that its ``forward`` names."""
     for name, value in vars(module).items():
-        plain = isinstance(value, Number | str | tuple) or (callable(value) and not isinstance(value, nn.Module))
-        if plain and not name.startswith("_") and name not in OF_THE_MACHINE and name != "forward":
+        if name.startswith("_") or name in (*OF_THE_MACHINE, "forward") or isinstance(value, nn.Module):
+            continue
+        if name == "config" or is_dataclass(value) or isinstance(value, SimpleNamespace):
+            settings = getattr(value, "__dict__", value if isinstance(value, dict) else {})
+            public = (key for key in settings if not str(key).startswith("_") and not str(key).endswith("_version"))
+            yield from ((f"{name}.{key}", described(settings[key])) for key in public)
+        elif isinstance(value, Number | str | tuple | list | dict | Tensor | None) or callable(value):
             yield name, described(value, 1)
+    if code := not _is_library(type(module)) and getattr(inspect.unwrap(type(module).forward), "__code__", None):
+        yield "forward", [name for name in code.co_names if callable(getattr(nn.functional, name, None))]
+
+
+def _is_flat_list(value: Any) -> bool:
+    return isinstance(value, list) and not any(isinstance(each, dict) for each in value)
 
 
 def _prior(prior: Any) -> Any:

@@ -3,16 +3,19 @@
 import inspect
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DataParallel, DistributedDataParallel
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map, tree_map_only
+from torch.utils.data import DataLoader
 
 from bbb import checks
 from bbb.precision import HALF, widened
 
 Tree = Any  # a tensor, or tensors in dicts, tuples and lists, with a row for each example
+_columns: WeakKeyDictionary[nn.Module, list[Any]] = WeakKeyDictionary()
 
 
 def as_tensors(model: nn.Module, values: Any, *, targets: bool = False, rows: int | None = None) -> Tree:
@@ -25,20 +28,29 @@ def as_tensors(model: nn.Module, values: Any, *, targets: bool = False, rows: in
     def is_one_array(part: Any) -> bool:
         if not isinstance(part, list | tuple) or hasattr(part, "_fields"):
             return False
-        if any(isinstance(each, Mapping) or hasattr(each, "iloc") or _is_batch(each) for each in part):
+        if any(
+            isinstance(each, Mapping) or hasattr(each, "iloc") or (_is_batch(each) and each.numel() != 1)
+            for each in part
+        ):
             return False
         shapes = {getattr(each, "shape", ()) for each in part}
         if len(shapes) != 1 or shapes == {()}:
             return len(shapes) <= 1
         # Arrays of one shape are either the rows of one input, or several inputs.
-        return len(part) == rows if rows is not None else len(part) == 1 or not _takes(model, *part)
+        if rows is not None:
+            return len(part) == rows
+        return len(part) == 1 or targets or not _takes(model, *part) or (type(part) is list and _takes(model, part))
 
     def converted(part: Any) -> Any:
         if hasattr(part, "iloc"):
+            if not targets:
+                _check_columns(model, part)
             looks_up = any(isinstance(module, nn.Embedding | nn.EmbeddingBag) for module in model.modules())
             return _from_pandas(part, keep_integers=targets or looks_up)
         if part is not values and (part is None or isinstance(part, str | int | float)):
             return part  # an option of the model's, the same for every batch
+        if isinstance(part, DataLoader) or (isinstance(part, list | tuple) and part and isinstance(part[0], str)):
+            raise TypeError(f"inputs and targets must be arrays of numbers, got a {type(part).__name__}: {part!r:.60}")
         if min(getattr(part, "strides", None) or [0]) < 0:
             part = part.copy()
         return torch.as_tensor(part).detach()
@@ -70,6 +82,13 @@ def count_rows(name: str, values: Tree) -> int:
     return lengths.pop()
 
 
+def split(values: Tree, size: int) -> list[Tree]:
+    """In batches of that many rows. What fits in one is left whole, whatever its first axes mean."""
+    if all(not part.ndim or len(part) <= size for part in tensors(values)):
+        return [values]
+    return [take(values, slice(first, first + size)) for first in range(0, count_rows("x", values), size)]
+
+
 def take(values: Tree, rows: Tensor | slice) -> Tree:
     """Those rows of every tensor."""
     if isinstance(values, Tensor):
@@ -80,7 +99,8 @@ def take(values: Tree, rows: Tensor | slice) -> Tree:
 def check_finite(name: str, values: Tree) -> None:
     for path, part in tree_flatten_with_path(values)[0]:
         if isinstance(part, Tensor):
-            checks.finite(name + keystr(path), part)
+            mask = path and part.is_floating_point()  # one of several inputs may be added to attention's scores
+            checks.finite(name + keystr(path), part.masked_fill(part.isneginf(), 0) if mask else part)
 
 
 def call(model: nn.Module, x: Tree) -> Any:
@@ -123,8 +143,20 @@ def _takes(model: nn.Module, /, *arguments: Any, **keywords: Any) -> bool:
     return True
 
 
+def remember_columns(model: nn.Module, x: Any) -> None:
+    """While the model lives, a data frame with these columns in another order is refused."""
+    if hasattr(x, "columns"):
+        _columns[unwrapped(model)] = list(x.columns)
+
+
+def _check_columns(model: nn.Module, table: Any) -> None:
+    given = list(getattr(table, "columns", ()))
+    if (fitted := _columns.get(unwrapped(model), given)) != given and set(fitted) == set(given):
+        raise ValueError(f"x must have its columns in the order that fit saw, {fitted}, got {given}")
+
+
 def _from_pandas(table: Any, keep_integers: bool) -> Tensor:
-    columns = [(table.name, table)] if table.ndim == 1 else list(table.items())
+    columns = [(table.name or "y", table)] if table.ndim == 1 else list(table.items())
     for name, column in columns:
         if column.dtype.kind not in "biuf":
             raise ValueError(f"the column {name!r} must hold numbers, got {column.dtype}; encode it or leave it out")

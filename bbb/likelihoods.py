@@ -24,10 +24,12 @@ class Likelihood(nn.Module):
     def capturable(self) -> bool:
         """Whether a CUDA graph may replay ``nll``: it must do nothing in Python, and read nothing back from the device."""
         return (
-            type(self).nll.__module__ == __name__ and type(self).read.__module__ == __name__ and "nll" not in vars(self)
+            type(self).nll.__module__ == __name__
+            and type(self).from_model.__module__ == __name__
+            and "nll" not in vars(self)
         )
 
-    def read(self, output: Any) -> Any:
+    def from_model(self, output: Any) -> Any:
         """What the other methods are given of the model's output: here all of it, in float32 at least."""
         return widened_all(output)
 
@@ -50,14 +52,16 @@ class Likelihood(nn.Module):
 
 
 class _OfOneTensor(Likelihood):
-    def read(self, output: Any) -> Tensor:
+    def from_model(self, output: Any) -> Any:
         """The output, or its ``logits``, in float32 at least."""
-        if not isinstance(tensor := logits_of(output), Tensor):
-            raise TypeError(
-                f"{type(self).__name__} needs a model that returns one tensor, or something with .logits, "
-                f"got {type(output).__name__}"
-            )
-        return widened(tensor)
+        if isinstance(tensor := logits_of(output), Tensor):
+            return widened(tensor)
+        if type(self).nll.__module__ != __name__:  # a subclass may know what to do with it
+            return super().from_model(output)
+        raise TypeError(
+            f"{type(self).__name__} needs a model that returns one tensor, or something with .logits, "
+            f"got {type(output).__name__}"
+        )
 
 
 class CategoricalLikelihood(_OfOneTensor):
@@ -104,7 +108,8 @@ class CategoricalLikelihood(_OfOneTensor):
             return
         for label in map(int, y.aminmax()):
             if not 0 <= label < classes:
-                raise ValueError(f"y must hold labels from 0 to {classes - 1}, got {label}{self._axis_hint(output)}")
+                hint = "; no label is ignored, so leave padded places out" if label == -100 else self._axis_hint(output)
+                raise ValueError(f"y must hold labels from 0 to {classes - 1}, got {label}{hint}")
 
     def extra_repr(self) -> str:
         return "" if self.axis is None else f"axis={self.axis}"

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from bbb import checks
-from bbb.draws import pinned
+from bbb.draws import pin_compiled_checkpoints, pinned
 from bbb.inputs import Tree, call
 from bbb.layers import locally_sampled
 from bbb.likelihoods import Likelihood
@@ -72,7 +72,8 @@ def negative_elbo(
     for _ in range(samples):
         draws = {posterior: posterior.draw_with_kl(closed_form) for posterior in posteriors(model)}
         with pinned({posterior: w for posterior, (w, _) in draws.items() if posterior not in local}, local):
-            nlls.append(likelihood.nll(likelihood.read(call(model, x)), y))
+            nlls.append(likelihood.nll(likelihood.from_model(call(model, x)), y))
+            pin_compiled_checkpoints(nlls[-1])
         kls.append(sum((kl for _, kl in draws.values()), nlls[0].new_zeros(())))
     nll, kl = torch.stack(nlls).mean(), torch.stack(kls).mean()
     return Loss(nll + kl_scale * kl_weight * kl, nll, kl)

@@ -155,10 +155,12 @@ def mean_weights(model: nn.Module) -> AbstractContextManager[None]:
 def one_draw(model: nn.Module) -> AbstractContextManager[None]:
     """Inside ``with one_draw(model):`` every call of the model uses the same draw of the weights.
 
-    What ``torch.utils.checkpoint`` recomputes later sees that draw too. Compile round such a checkpoint, and not inside
-    it, where the draw is out of sight. Within another block, this one keeps the weights that it finds.
+    What ``torch.utils.checkpoint`` recomputes later sees that draw too, unless the checkpointed function is a compiled
+    one. Within another block, this one keeps the weights that it finds.
 
     Returns:
         A context manager, which holds for the thread that enters it, and for no other.
     """
-    return pinned({posterior: posterior() for posterior in posteriors(model)})
+    with pinned({}):  # so that other threads' blocks do not take these draws for strays of their own
+        weights = {posterior: posterior() for posterior in posteriors(model)}
+    return pinned(weights)

@@ -10,7 +10,7 @@ from torch.distributions import Categorical, Distribution
 from torch.utils._pytree import tree_map
 
 from bbb import checks
-from bbb.inputs import Tree, as_input, call, check_finite, count_rows, logits_of, take, tensors
+from bbb.inputs import Tree, as_input, call, check_finite, logits_of, split, tensors
 from bbb.likelihoods import ONE_LOGIT, Likelihood
 from bbb.modes import mode
 from bbb.posterior import mean_weights, one_draw, posteriors
@@ -33,7 +33,7 @@ def predict(
     .. math:: P(y \mid x) \approx \frac{1}{S} \sum_{s=1}^{S} P(y \mid x, w_s), \qquad w_s \sim q
 
     Args:
-        x: Inputs in any form that :func:`fit` takes.
+        x: A tensor, an array or a data frame, or a dict or tuple of those, as for :func:`fit`.
         samples: The number of draws, :math:`S`. An ordinary network is run once.
         at_mean: Predict with the one network at the mean weights.
         batch_size: The rows that go through the model at a time. All of them share each draw.
@@ -52,7 +52,9 @@ def predict(
     checks.count("samples", samples)
     x, once = as_input(model, x), at_mean or not posteriors(model)
     with mean_weights(model) if once else nullcontext():
-        predictive = likelihood.predictive(_outputs(model, x, 1 if once else samples, batch_size, likelihood.read))
+        predictive = likelihood.predictive(
+            _outputs(model, x, 1 if once else samples, batch_size, likelihood.from_model)
+        )
     if isinstance(predictive, Categorical) and not predictive.batch_shape and tensors(x)[0].ndim > 1:
         raise ValueError(f"{ONE_LOGIT}, got outputs of shape {tuple(predictive.logits.shape)}")
     return predictive
@@ -78,10 +80,13 @@ def sample_outputs(model: nn.Module, x: Tree, samples: int = 10, *, batch_size: 
 def _outputs(model: nn.Module, x: Tree, samples: int, batch_size: int, read: Callable[[Any], Tree]) -> Iterator[Tree]:
     checks.count("batch_size", batch_size)
     check_finite("x", x)
-    batches = [take(x, slice(first, first + batch_size)) for first in range(0, count_rows("x", x) or 1, batch_size)]
+    batches = split(x, batch_size)
     for _ in range(samples):
         with mode(model, training=False), one_draw(model):
-            output = _joined(torch.cat, [read(call(model, batch)) for batch in batches])
+            output = _joined(
+                lambda parts: torch.cat([*map(torch.atleast_1d, parts)]),
+                [read(call(model, batch)) for batch in batches],
+            )
         yield output
 
 

@@ -16,9 +16,9 @@ from bbb.steps import PlainStep
 from bbb.validation import Validation
 
 
-def began_plainly(path: Path) -> bool:
-    """Whether there is a run in that file, and it took the plain step. It must then go on with it."""
-    return path.exists() and read(path)["settings"].get("fused") is False
+def began_fused(path: Path) -> bool | None:
+    """Whether the run in that file began with the fused step; None if there is no such file."""
+    return read(path)["settings"].get("fused") if path.exists() else None
 
 
 class Resumable:

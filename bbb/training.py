@@ -24,7 +24,7 @@ from bbb.objectives import KLShares, kl_divergence, kl_weights
 from bbb.posterior import ClosedForm
 from bbb.precision import widened
 from bbb.replicas import Replicas
-from bbb.resuming import Resumable, began_plainly
+from bbb.resuming import Resumable, began_fused
 from bbb.seeding import seeded
 from bbb.steps import PlainStep
 from bbb.validation import Validation, pooled
@@ -63,7 +63,8 @@ def fit(
 
     The model trains in training mode, but a part with no trained parameter stays in the mode that it was given. Under
     ``DistributedDataParallel``, call it in every process with that process's share of the data: the prior counts once.
-    A :class:`FitWarning` says when the run's uncertainty should not be trusted.
+    A :class:`FitWarning` says when the run's uncertainty should not be trusted. No other thread may use the model,
+    or torch's generator, while it trains.
 
     Args:
         data: ``(x, y)``, which are shuffled into batches of ``batch_size``; or a DataLoader of such pairs, or of dicts
@@ -87,8 +88,9 @@ def fit(
         device: Move the model there first. By default it trains where it is.
         checkpoint: A file, written after each epoch. If it exists the run carries on from it, up to ``epochs`` in all,
             and ends as if it had never stopped (but not with a DataLoader's ``persistent_workers``). It is refused if
-            another run is using it, or if it was made with other data, layers, priors or settings. Of a data set that
-            is not made of tensors it knows about a thousand examples, and of a stream only the length.
+            another run is using it, or if it was made with other data, layers, priors or settings. It compares tensors
+            whole, other data sets by about a thousand examples, and a stream by its length alone. It does not compare
+            the first weights, frozen ones included: it replaces them.
         fused: Take the fused step: where it applies (None), never (False), or else raise the reason (True).
             Under local sampling only True takes it. An epoch to which it no longer applies is plain.
         progress: Show a progress bar.
@@ -128,8 +130,8 @@ def fit(
     shares = [kl_scale * share / shards for share in kl_weights(len(batches), kl_shares)]
     plain = PlainStep(model, likelihood, optimizer, samples, closed_form)
     step = fast.fuse(plain, fused)
-    if fused is None and step.fused and checkpoint is not None and began_plainly(Path(checkpoint)):
-        step = plain
+    began = began_fused(Path(checkpoint)) if fused is None and checkpoint is not None else None
+    step = plain if began is False else step  # left to choose, a run goes on as it began, if it can
     batches.shuffle_on = "cpu" if step.fused else None  # so a fused run on a GPU starts as its twin on a CPU does
     best = BestEpoch({"model": model, "likelihood": likelihood}, monitor, patience, required=validate is not None)
     history = History(
@@ -141,7 +143,7 @@ def fit(
         run = None
         if checkpoint is not None:
             settings: dict[str, Any] = {"seed": seed, "kl_shares": kl_shares, "kl_scale": kl_scale, "monitor": monitor}
-            settings |= {"validation_samples": validation_samples, "fused": step.fused}
+            settings |= {"validation_samples": validation_samples, "fused": began or step.fused}
             run = Resumable(Path(checkpoint), step, scheduler, batches, validate, replicas, settings)
             history = stack.enter_context(run.resumed(history, epochs))
         stack.enter_context(replicas.sharing(model, likelihood))

@@ -23,7 +23,8 @@ def centre_prior(model: Model, sigma: float | None = None) -> Model:
             data so far becomes the prior for the next.
 
     Returns:
-        The copy, with a :class:`CentredPrior` for each posterior. Those are part of its ``state_dict``.
+        The copy, with a :class:`CentredPrior` for each posterior. Those are part of its ``state_dict``, which
+        therefore loads only into a model that has been through this function too.
 
     Example:
         >>> pretrained = torch.nn.Linear(3, 2)

@@ -1,12 +1,13 @@
 """Scoring held-out data after each epoch."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, IterableDataset
 
 from bbb.batches import Data, Pair, checked_batches, checked_pair, on_device
 from bbb.inputs import count_rows, tensors
@@ -30,17 +31,21 @@ class Validation:
         self.model, self.likelihood, self.samples = model, likelihood, samples
         self.data = data if isinstance(data, DataLoader) else checked_pair(model, likelihood, data, "validation")
         if isinstance(data, DataLoader):
-            for _ in self._loaded(data):
+            self.loader: Iterable[Any] = data
+            if isinstance(data.dataset, IterableDataset):  # a stream may not give its batches twice
+                with self._same_noise():
+                    self.loader = [batch for batch in data]  # noqa: C416  (list would ask for its length)
+            for _ in self._loaded():
                 pass
 
     def __call__(self) -> list[Scored]:
         if isinstance(self.data, DataLoader):
-            return [self._score(pair, count_rows("y", pair[1])) for pair in self._loaded(self.data)]
+            return [self._score(pair, sys.maxsize) for pair in self._loaded()]
         return [self._score(on_device(self.model, self.data), BATCH_SIZE)]
 
-    def _loaded(self, loader: DataLoader) -> Iterator[Pair]:
+    def _loaded(self) -> Iterator[Pair]:
         with self._same_noise():
-            batches = iter(loader)  # it draws a seed even when it does not shuffle
+            batches = iter(self.loader)  # it draws a seed even when it does not shuffle
         checked = checked_batches(self.model, self.likelihood, batches, "validation")
         while True:
             with self._same_noise():  # what the caller draws is undone too, as it runs inside this block

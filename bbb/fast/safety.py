@@ -49,8 +49,11 @@ def is_unwatched(model: nn.Module, device: torch.device) -> bool:
     )
 
 
-def _is_patched(thing: object) -> bool:
-    """Whether one of its methods has been replaced, as ``layer.forward = ...`` does."""
+def _is_patched(thing: nn.Module) -> bool:
+    """Whether one of its methods has been replaced, as ``layer.forward = ...`` does, or its class's ``forward``."""
+    forward = type(thing).forward
+    if getattr(forward, "__globals__", {}).get("__name__", "").partition(".")[0] not in ("torch", "bbb"):
+        return True
     return any(callable(value) and hasattr(type(thing), name) for name, value in vars(thing).items())
 
 

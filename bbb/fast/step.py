@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from bbb.draws import pinned
+from bbb.draws import pin_compiled_checkpoints, pinned
 from bbb.fast import build, safety
 from bbb.fast.gpu import TritonNetwork, TritonPass
 from bbb.fast.graphs import Graphs
@@ -35,6 +35,7 @@ class FusedStep(PlainStep):
         self.compiled, self.device = compiled, next(self.model.parameters()).device
         self.built_for: object = None
         self.addresses: list[object] | None = None  # of what the pass holds, when it made its draw
+        self.versions: list[int] = []
         self._plan()
 
     @property
@@ -54,11 +55,11 @@ class FusedStep(PlainStep):
             self.update.begin()
             if self.network:
                 self.network.begin()
-            self.addresses = self._addresses()
+            self.addresses, self.versions = self._addresses(), self._versions()
 
     def refresh(self) -> None:
-        """Begin again if a parameter, or Adam's state, has been replaced since the last draw."""
-        if self.fused and self.addresses != self._addresses():
+        """Begin again if a parameter has been edited or replaced since the last draw, or Adam's state replaced."""
+        if self.fused and (self.addresses != self._addresses() or self.versions != self._versions()):
             self.begin_epoch()
 
     def __call__(self, x: Tree, y: Tree, kl_weight: float, *, keep_gradients: bool = False) -> Tensor:
@@ -82,6 +83,7 @@ class FusedStep(PlainStep):
             for parameter, gradient in gradients.items():
                 parameter.grad = gradient
         torch.autograd.graph.increment_version(self.held)
+        self.versions = self._versions()
         return cost
 
     def _replayed(self, x: Tensor, y: Tensor, kl_weight: float) -> Tensor:
@@ -151,6 +153,10 @@ class FusedStep(PlainStep):
         ordinary = not all(isinstance(source, GaussianPosterior) for source in weights_of(layers))
         return None if ordinary and self.samples > 1 else layers  # an ordinary weight has one row for its gradient
 
+    def _versions(self) -> list[int]:
+        """Torch counts each edit in place, but not one through ``.data``: that shows in the draws a step late."""
+        return [parameter._version for parameter in self.held]
+
     def _addresses(self) -> list[object]:
         """Where the parameters and Adam's state lie now. If that changes, the kernel's pointers are stale."""
         states = (self.optimizer.state.get(parameter, {}).values() for parameter in self.held)
@@ -168,14 +174,15 @@ class FusedStep(PlainStep):
     def _backpropagate_draw(self, x: Tree, y: Tree, sample: int) -> Tensor:
         if self.network:
             output = self.network.forward(x, sample).requires_grad_()
-            nll = self.likelihood.nll(self.likelihood.read(output.clone()), y)
+            nll = self.likelihood.nll(self.likelihood.from_model(output.clone()), y)
         else:
             drawn = [slot for slot in self.slots if slot.source not in self.local]
             draws = {slot.source: slot.w[sample].detach().requires_grad_() for slot in drawn}
             for slot in drawn:
                 draws[slot.source].grad = slot.grad[sample].zero_()
             with pinned(draws, self.local):
-                nll = self.likelihood.nll(self.likelihood.read(call(self.model, x)), y)
+                nll = self.likelihood.nll(self.likelihood.from_model(call(self.model, x)), y)
+                pin_compiled_checkpoints(nll)
         if nll.requires_grad:  # it does not if the batch met no weight
             with without_autocast(nll.device):
                 nll.backward()

@@ -1,9 +1,11 @@
 """update.c and noise.h in Triton, for a GPU. Whatever changes between steps is read from the device's memory."""
 
+from typing import TypeAlias
+
 import triton
 import triton.language as tl
 
-Values = tl.tensor  # a pointer, a number, or a tile of either
+Values: TypeAlias = tl.tensor  # a pointer, a number, or a tile of either
 
 
 @triton.jit

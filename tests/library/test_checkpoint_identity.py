@@ -27,13 +27,21 @@ class Laplace:
 
 
 class Scaled(nn.Module):
-    def __init__(self, factor=1.0, function=torch.tanh):
+    def __init__(self, factor=1.0, function=torch.tanh, limit=None):
         super().__init__()
-        self.factor, self.function, self.calls = factor, function, 0
+        self.factor, self.function, self.limit, self.calls = factor, function, limit, 0
 
     def forward(self, x):
         self.calls += 1
         return self.factor * self.function(x)
+
+
+def squashing():
+    return type("Activation", (nn.Module,), {"forward": lambda self, x: torch.tanh(x)})
+
+
+def rectifying():
+    return type("Activation", (nn.Module,), {"forward": lambda self, x: x.relu()})
 
 
 def grouped(rate=0.1, split=0, schedule=lambda _: None):
@@ -59,6 +67,16 @@ RUNS = {  # each from 0, and from 1
     "a subset": (lambda i: {"data": DataLoader(Subset(ROWS, range(i, 20, 2)), 4, shuffle=True)}, "data="),
     "a sampler": (lambda i: {"data": DataLoader(ROWS, 4, sampler=SubsetRandomSampler(range(i, 20, 2)))}, "data="),
     "a data set of ones own": (lambda i: {"data": DataLoader(EXAMPLES[i::2], 4)}, "data="),
+    "a sampler's array": (lambda i: {"data": DataLoader(ROWS, 4, sampler=torch.arange(i, 20, 2).numpy())}, "data="),
+    "listed batches": (lambda i: {"data": DataLoader(ROWS, batch_sampler=[[i, 2], [3, 4]])}, "data="),
+    "shuffling": (lambda i: {"data": DataLoader(ROWS, 4, shuffle=bool(i))}, "data="),
+    "pruning": (lambda i: {"model": bbb.prune(network(), 0.1 + i / 2)}, "pruning="),
+    "an option that was off": (lambda i: activated(lambda: Scaled(limit=[None, 5.0][i])), "limit=None, got 5.0"),
+    "milestones": (lambda i: grouped(schedule=lambda o: schedules.MultiStepLR(o, [[1], [30, 60]][i])), "milestones"),
+    "a function in forward": (
+        lambda i: activated([squashing(), rectifying()][i]),
+        r"forward=\['tanh'\], got \['relu'\]",
+    ),
     "an activation": (lambda i: activated([nn.ReLU, nn.Tanh][i]), "'model.1: ReLU', got 'model.1: Tanh'"),
     "a dropout rate": (lambda i: activated(lambda: nn.Dropout(0.1 + i / 2)), r"model\.1\.p=0\.1, got 0\.6"),
     "an attribute": (lambda i: activated(lambda: Scaled(1.0 + i)), r"model\.1\.factor"),
@@ -81,6 +99,7 @@ RUNS = {  # each from 0, and from 1
 }
 
 
+@pytest.mark.filterwarnings("error:the run in")
 @pytest.mark.parametrize("name", RUNS)
 def test_another_run_is_refused_and_the_same_one_resumes_with_new_objects_or_with_its_own(name, path):
     def run(number):
@@ -125,3 +144,21 @@ def test_ctrl_c_while_saving_is_an_interrupt_and_loses_nothing(path, monkeypatch
         patch.setattr(type(path), "open", lambda file, mode: (Interrupted if "w" in mode else io.FileIO)(file, mode))
         train(**run, epochs=3, checkpoint=path)
     assert len(train(**run, epochs=3, checkpoint=path)) == 3 and list(path.parent.iterdir()) == [path]
+
+
+def test_what_on_epoch_changed_and_a_checkpoint_cannot_restore_is_named(path):
+    model = network()
+    train(model, checkpoint=path, on_epoch=lambda _: model[0].requires_grad_(False) and None)
+    with pytest.warns(UserWarning, match="had changed groups, which a checkpoint does not restore"):
+        train(network(), checkpoint=path)
+
+
+@pytest.mark.usefixtures("kernel")
+@pytest.mark.parametrize("began_fused", [False, True])
+def test_left_to_choose_its_step_a_run_is_never_refused_for_it(began_fused, path):
+    train(network(), checkpoint=path, fused=began_fused)
+    model = network()
+    if began_fused:
+        model[0].weight.mu.register_post_accumulate_grad_hook(lambda _: None)
+    history = train(model, epochs=3, checkpoint=path, fused=None)
+    assert len(history) == 3 and not history.fused

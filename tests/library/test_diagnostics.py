@@ -33,6 +33,7 @@ def test_targets_in_the_tens_under_the_default_noise(scale, loader):
     ("last", "outputs", "likelihood", "cure"),
     [
         ([nn.Softmax(-1)], 2, bbb.CategoricalLikelihood(), "last softmax"),
+        ([nn.Sigmoid()], 2, bbb.CategoricalLikelihood(), "last sigmoid"),
         ([nn.Sigmoid()], 1, bbb.BernoulliLikelihood(), "last sigmoid"),
         ([nn.Sigmoid(), nn.Flatten(0)], 1, bbb.BernoulliLikelihood(), "last sigmoid"),
     ],

@@ -51,6 +51,8 @@ def test_quantiles_take_several_levels_and_refuse_a_percentage():
     assert_close(predictive.icdf([0, 0.975, 1]), torch.tensor([-math.inf, 3.919928, math.inf]).expand(4, 3))
     with pytest.raises(ValueError, match="between 0 and 1, got 95"):
         predictive.icdf(95)
+    with pytest.raises(ValueError, match="one level at a time"):
+        bbb.GaussianLikelihood().predictive([torch.zeros(4, 2)]).icdf([0.05, 0.95])
 
 
 def test_the_variance_splits_into_noise_and_disagreement():

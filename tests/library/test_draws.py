@@ -149,3 +149,29 @@ def test_a_weight_that_is_sampled_locally_twice_is_warned_of(shared, fused):
     with warnings.catch_warnings(action="error"):
         train(model("weights"), fused=fused)
         train(network(sampling="local"), fused=fused, samples=2, validation=(X, Y))
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_a_compiled_block_inside_a_reentrant_checkpoint_sees_the_draw(fused):
+    torch.compiler.reset()
+    models = Blocks(), Blocks(reentrant=True)
+    for model in models:
+        model.forward = lambda x, m=model: m.last(m.saving(m.compiled[0], m.first(x)))
+    models[0].compiled, models[1].compiled = [models[0].middle], [torch.compile(models[1].middle, backend="eager")]
+    with warnings.catch_warnings(action="ignore"):
+        for model in models:
+            train(model, optimizer=torch.optim.SGD(model.parameters(), lr=0.01), fused=fused)
+    assert_close(*map(flat, models))
+
+
+def test_a_layer_that_runs_out_of_the_draws_reach_is_warned_of():
+    class Recomputing(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: layer(x))
+
+    model = nn.Sequential(layer := network())
+    model.forward = lambda x: in_another_thread(lambda: layer(x))
+    with pytest.warns(UserWarning, match="ran in another thread alone"):
+        bbb.predict(model, CLASSES, X, at_mean=True)
+    model.forward = Recomputing.apply
+    with pytest.warns(UserWarning, match="inside an autograd.Function"):
+        bbb.negative_elbo(model, CLASSES, X, Y)

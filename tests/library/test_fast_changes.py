@@ -200,9 +200,10 @@ def test_torchs_default_dtype_does_not_reach_the_kernel(name, dtype):
     assert_close(*(model.state_dict() for model in models), rtol=1e-4, atol=1e-4)
 
 
-def test_a_parameter_may_be_replaced_between_steps_but_not_within_one():
+@pytest.mark.parametrize("change", [lambda mu: setattr(mu, "data", 0.9 * mu.data), lambda mu: mu.detach().mul_(0.9)])
+def test_a_parameter_may_be_changed_between_steps_but_not_replaced_within_one(change):
     def collate(examples):
-        model[0].weight.mu.data = 0.9 * model[0].weight.mu.data
+        change(model[0].weight.mu)
         return torch.utils.data.default_collate(examples)
 
     states = []

@@ -38,7 +38,7 @@ FORMS = {
     "arrays of one shape": (lambda self, *x: self.net(torch.stack(x, 1)), tuple(X.T.numpy())),
     "rows as arrays": (lambda self, x: self.net(x), tuple(X.numpy())),
     "nested": (lambda self, x: two_arguments(self, x["a"][0], x["b"]), {"a": (A,), "b": pd.DataFrame(B.numpy())}),
-    "a data frame": (lambda self, x: self.net(x), pd.DataFrame(X.flip(0).double().numpy())[::-1]),
+    "a data frame": (lambda self, x: self.net(x), pd.DataFrame(X.flip(0).double().numpy())[::-1].reset_index(drop=True)),
     ".logits": (lambda self, x: SimpleNamespace(logits=self.net(x), cache=object()), X),
     "a dict with logits": (lambda self, x: {"logits": self.net(x)}, X),
 }
@@ -82,7 +82,7 @@ def test_faults_in_several_inputs_are_named():
     ):
         train(wrapped(two_arguments), ((A, B[:5]), Y))
     with pytest.raises(ValueError, match=r"x in data\['b'\] must be finite"):
-        train(wrapped(two_arguments), ({"a": A, "b": B / 0}, Y))
+        train(wrapped(two_arguments), ({"a": A, "b": B.abs() / 0}, Y))
     with pytest.raises(TypeError, match=r"one tensor, or something with \.logits, got tuple"):
         train(wrapped(lambda self, x: (self.net(x), x)))
 
@@ -119,3 +119,41 @@ def test_a_frozen_body_stays_in_the_mode_that_it_was_given(training, frozen_by):
     model.register_forward_hook(lambda *_: modes.add((body[2].training, model[1].training)) if model.training else None)
     train(model, optimizer=torch.optim.Adam(model[2].parameters()))
     assert modes == {(training, True)} and body[1].num_batches_tracked == 6 * training and body.training == training
+
+
+def test_a_frames_columns_and_rows_may_not_change_places():
+    frame, model = pd.DataFrame(X.numpy(), columns=list("abc")), network()
+    with pytest.raises(ValueError, match="rows in different orders"):
+        train(model, (frame, pd.Series(Y)[::-1]))
+    with pytest.raises(ValueError, match=r"in the order that fit saw, \['a', 'b', 'c'\], got \['c', 'a', 'b'\]"):
+        train(model, (frame, Y), validation=(frame[list("cab")], Y))
+    with pytest.raises(ValueError, match="in the order that fit saw"):
+        bbb.predict(model, CLASSES, frame[list("cab")])
+
+
+def test_labels_that_a_language_model_would_shift_are_refused():
+    with pytest.raises(ValueError, match="are its input_ids; to predict the next token, shift them"):
+        train(network(), DataLoader([{"input_ids": Y, "labels": Y}]))
+
+
+@pytest.mark.filterwarnings("ignore:Creating a tensor from a list of numpy")
+def test_lists_of_rows_are_not_taken_for_several_inputs():
+    model = wrapped(lambda self, x, mask=None: self.net(x))
+    assert bbb.predict(model, CLASSES, [X[0].numpy(), X[1].numpy()]).batch_shape == (2,)
+    assert train(network(), (X, list(Y[:, None]))).epochs == train(network()).epochs
+
+
+def test_a_loader_may_put_time_first_and_may_be_a_stream_that_runs_once():
+    class Once(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return stream
+
+    batches = [(X.view(5, 4, 3), Y[:4])] * 2
+    stream = iter(batches)
+    runs = [
+        train(
+            wrapped(lambda self, x: self.net(x.mean(0))), DataLoader(batches, None), validation=DataLoader(each, None)
+        )
+        for each in (batches, Once())
+    ]
+    assert runs[0].epochs == runs[1].epochs

@@ -18,7 +18,9 @@ def reliability(wrong: np.ndarray, doubt: np.ndarray) -> tuple[np.ndarray, np.nd
     """The accuracy, the mean confidence and the number of images in each bin of confidence that holds any."""
     confidence = 1 - doubt.ravel()
     bins = np.digitize(confidence, np.linspace(0, 1, BINS + 1)[1:-1], right=True)
-    accuracy, mean_confidence = calibration_curve(~wrong.ravel(), confidence, pos_label=True, n_bins=BINS)
+    accuracy, mean_confidence = calibration_curve(
+        ~wrong.ravel(), confidence, pos_label=True, n_bins=BINS, strategy="uniform"
+    )
     return accuracy, mean_confidence, np.unique(bins, return_counts=True)[1]
 
 

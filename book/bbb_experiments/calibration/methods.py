@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
-from torch.distributions import Categorical
 
 import bbb
 from bbb.fast import for_inference
@@ -36,10 +35,8 @@ class Prediction(NamedTuple):
 
 def average(logits: Tensor) -> Prediction:
     """From logits of shape (draws, ..., classes). A doubt of 1e-30 is still told from one of 1e-20."""
-    draws = Categorical(logits=logits.cpu().double())  # Apple's GPUs have no double precision
-    mean = Categorical(logits=draws.logits.logsumexp(0).log_softmax(-1))
-    doubt, entropy = mean.probs.sort().values[..., :-1].sum(-1), mean.entropy()
-    return Prediction(mean.logits, doubt, entropy, (entropy - draws.entropy().mean(0)).clamp(min=0))
+    mean = bbb.PredictedClasses.averaging(logits.cpu().double())  # Apple's GPUs have no double precision
+    return Prediction(mean.logits, mean.probs.sort().values[..., :-1].sum(-1), mean.entropy(), mean.epistemic)
 
 
 def fit_temperature(logits: Tensor, labels: Tensor) -> float:
