@@ -19,6 +19,8 @@ from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import Exhibit, style
 from bbb_experiments.presentation.markup import with_mathml
 from bbb_experiments.presentation.page import exhibit_html, varying
+from bbb_experiments.runs import Record, Run, settings_of
+from bbb_experiments.runs.context import expect_under_training
 from bbb_experiments.workspace import Workspace
 
 _SIDE = " Only the searches, the benchmark and one sample posterior are read from shipped records."
@@ -74,9 +76,12 @@ class Chapter:
         display({"text/markdown": varying(text) if varies else text}, raw=True)
 
     def assert_on_device(self, *things: object) -> None:
-        """Assert that each module or tensor is on the chapter's device, and that each record was made there."""
-        wanted = torch.device(self.device).type
+        """Assert that each module or tensor is on the chapter's device, and that each record was made there.
+
+        A run that takes the CPU by design, as the bandit's loop in C does, must have been made on the CPU.
+        """
         for thing in things:
+            wanted = torch.device(self.device).type
             if isinstance(thing, torch.nn.Module):
                 found = {parameter.device.type for parameter in thing.parameters()}
             elif isinstance(thing, torch.Tensor):
@@ -85,6 +90,8 @@ class Chapter:
                 continue  # a shipped record was made elsewhere
             else:
                 found = {torch.device(thing.provenance["device"]).type}  # type: ignore[attr-defined]
+                if isinstance(thing, Record):
+                    wanted = torch.device(Run(self.workspace).backend(settings_of(thing)).device).type
             assert found == {wanted}, f"{type(thing).__name__} is on {', '.join(sorted(found))}, not on {wanted}"
 
 
@@ -108,6 +115,8 @@ def open_chapter(
     except UserError as error:
         raise ParameterError(str(error)) from None
     style.use()
+    if workspace.profile == "smoke":
+        expect_under_training()
     banner = f"<strong>Profile: <code>{workspace.profile}</code>.</strong> {_PROFILES[workspace.profile]} "
     html = f'<p class="profile-banner">{banner}</p>'
     display({"text/html": html, "text/plain": f"Profile: {workspace.profile}"}, raw=True)

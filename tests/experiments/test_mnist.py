@@ -53,6 +53,14 @@ def test_the_plain_step_learns_too_and_has_a_key_of_its_own(workspace, any_data,
     assert plain.arrays["nll"][-1] == pytest.approx(fused.arrays["nll"][-1], rel=0.3)
 
 
+def test_a_graph_may_replay_the_likelihood_only_once_it_has_the_first_costs():
+    likelihood, allowed = mnist.training._NotingLikelihood(), []
+    for _ in range(10):
+        allowed.append(likelihood.capturable)
+        likelihood.nll(torch.zeros(1, 10), torch.tensor([0]))
+    assert allowed == [False] * 8 + [True] * 2 and len(likelihood.first_costs) == 8
+
+
 def test_the_kept_weights_are_the_chosen_epochs_and_give_the_recorded_answers(workspace, any_data):
     settings = Mnist(**SMALL | {"method": "sgd", "lr": 0.1, "schedule": "constant", "epochs": 12})
     [record] = workspace.records([settings])

@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 import torch
 
-from bbb_experiments import notebook
+from bbb_experiments import bandit, notebook
 from bbb_experiments.notebook import ParameterError, open_chapter
 from bbb_experiments.presentation import Table
 from bbb_experiments.presentation.page import varying
+from bbb_experiments.runs import runner
 from bbb_experiments.workspace import PROFILES
 
 
@@ -79,6 +80,13 @@ def test_say_removes_the_indentation(shown):
     open_chapter().say("\n    One\n    two\n    ", varies=True)
     assert shown[-1]["text/markdown"].split() == varying("One two").split()
     assert "One\ntwo" in shown[-1]["text/markdown"]
+
+
+def test_a_bandit_record_must_be_from_where_its_backend_runs(kernel):
+    record, workspace = runner.shipped_record(bandit.plan("paper")[0]), open_chapter("smoke").workspace
+    notebook.Chapter(replace(workspace, device="cuda")).assert_on_device(record)
+    with pytest.raises(AssertionError, match="not on cuda"):
+        notebook.Chapter(replace(workspace, device="cuda", fused=False)).assert_on_device(record)
 
 
 def test_training_on_another_device_is_caught():

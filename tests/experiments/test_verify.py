@@ -10,9 +10,10 @@ import toy_experiment
 from toy_experiment import Toy, command_fixture, make, workspace_fixture  # noqa: F401
 
 import bbb
+from bbb_experiments.mnist import Mnist
 from bbb_experiments.runs import runner
 from bbb_experiments.runs.records import SHIPPED, load_all
-from bbb_experiments.runs.verify import gap
+from bbb_experiments.runs.verify import gap, verify
 
 
 @pytest.fixture
@@ -80,6 +81,21 @@ def test_other_noise_or_data_is_not_comparable(command, workspace, change):
     printed = command("verify")
     assert "1 not comparable" in printed and "passed" not in printed
     command("verify", "--strict", status=1)
+
+
+def test_across_devices_only_what_the_twins_share_is_compared(workspace, any_data, kernel):
+    """The record is made on the CPU. With no GPU to replay it on, it is passed off as one from a GPU."""
+    here = replace(workspace, data=any_data)
+    noise = "threefry-cuda" if here.device == "cpu" else "threefry"
+
+    def finding(altered, **own):
+        record = make(Mnist(units=8, epochs=2, train_size=200, test=False, **own), replace(here, device="cpu"))
+        record.arrays[altered][0] *= 2
+        return str(*verify([replace(record, noise=noise)], here))
+
+    assert finding("kl").startswith("passed") and "share only first_costs and nll" in finding("kl")
+    assert finding("nll").startswith("FAILED") and finding("first_costs").startswith("FAILED")
+    assert finding("kl", sampling="local").startswith("not comparable")
 
 
 def test_a_record_of_the_plain_step_is_redone_with_the_plain_step(command, record, monkeypatch):

@@ -84,6 +84,10 @@ class Bandit(Recipe):
             "early_share_eaten": round(float(arrays["eaten"][:1000].mean()), 6),
         }
 
+    def kernels(self) -> tuple[str, ...]:
+        """Millions of tiny updates, with a decision after every few: a GPU would spend its time waiting for Python."""
+        return ("c-loop",)
+
     def relative_cost(self) -> float:
         per_update = 0.3 + 1.3 * self.samples if self.samples else 1
         return per_update * self.steps * self.updates * self.batch_size * self.units * (120 + self.units) / 1e9

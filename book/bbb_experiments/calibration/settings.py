@@ -83,6 +83,9 @@ class Calibration(Settings):
     def kernels(self) -> tuple[str, ...]:
         return self.bayesian.kernels()
 
+    def shared_by_twins(self) -> tuple[str, ...]:
+        return self.sgd.shared_by_twins()
+
 
 def plan(scale: str) -> list[Calibration]:
     """One comparison, of the networks that Table 1 has at 400 units."""

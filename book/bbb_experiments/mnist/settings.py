@@ -107,5 +107,6 @@ class Mnist(Recipe):
         per_weight = 6 if self.sampling == "local" else 0.3 + 1.2 * self.samples if self.samples else 1
         return weights * per_weight * self.epochs * (self.train_size or 50_000) / 1e9
 
-    def kernels(self) -> tuple[str, ...]:
-        return ("c", "gpu") if self.sampling == "weights" else ("c",)
+    def shared_by_twins(self) -> tuple[str, ...]:
+        """Local draws come from the device's own generator."""
+        return () if self.sampling == "local" else super().shared_by_twins()

@@ -19,6 +19,7 @@ from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.runs import Arrays, Run
 
 Images = tuple[Tensor, Tensor]  # flat pixels, and labels
+FIRST_STEPS = 8
 
 
 class Split(NamedTuple):
@@ -92,9 +93,14 @@ class _NotingLikelihood(bbb.CategoricalLikelihood):
         super().__init__()
         self.first_costs: list[Tensor] = []
 
+    @property
+    def capturable(self) -> bool:
+        """A graph replays no Python, so it must wait until there is nothing left to note."""
+        return len(self.first_costs) == FIRST_STEPS
+
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
         cost = super().nll(output, y)
-        if len(self.first_costs) < 8:
+        if len(self.first_costs) < FIRST_STEPS:
             self.first_costs.append(cost.detach())
         return cost
 

@@ -99,7 +99,7 @@ class Nuts(Settings):
         return self.chains * (self.warmup + self.draws if self.method == "nuts" else self.epochs)
 
     def kernels(self) -> tuple[str, ...]:
-        return ("jax",) if self.method == "nuts" else ("c",)
+        return ("jax",) if self.method == "nuts" else ("c", "gpu")
 
 
 def plan(scale: str) -> list[Nuts]:

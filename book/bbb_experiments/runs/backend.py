@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from bbb import fast
 from bbb_experiments.config import Config, switch
 
-NOISE_GENERATORS = ("threefry", "torch-cpu", "torch-cuda", "torch-cuda-compiled", "torch-mps", "torch-mps-compiled")
+# The fused step has the same noise on both, but on a GPU torch's generator there makes every other draw.
+TWINS = {"threefry", "threefry-cuda"}
+_RETIRED = ("torch-cuda-compiled", "torch-mps-compiled")  # nothing makes these now, but their records still open
+NOISE_GENERATORS = ("threefry", "threefry-cuda", "torch-cpu", "torch-cuda", "torch-mps", *_RETIRED)
 
 
 class Backend(NamedTuple):
@@ -15,13 +19,20 @@ class Backend(NamedTuple):
 
 
 def resolve(kernels: Iterable[str], workspace: Config) -> Backend:
-    """The first of these kernels that can be had here, or else the plain step."""
-    device, torchs = workspace.device, f"torch-{workspace.device.partition(':')[0]}"
+    """The first of these kernels that can be had here, or else the plain step.
+
+    "c" and "gpu" are the fused step on a CPU and on CUDA. "c-loop" and "jax" take the CPU whatever the device.
+    """
+    device, kind = workspace.device, workspace.device.partition(":")[0]
     for kernel in kernels:
         if kernel == "c" and workspace.fuses:
             return Backend(kernel, device, "threefry")
-        if kernel == "gpu" and workspace.fused and device != "cpu" and switch("BBB_COMPILE"):
-            return Backend(kernel, device, f"{torchs}-compiled")
-        if kernel == "jax":
+        if kernel == "gpu" and kind == "cuda" and _fuses_on_gpu(workspace):
+            return Backend(kernel, device, "threefry-cuda")
+        if kernel == "jax" or (kernel == "c-loop" and workspace.fused and fast.available("cpu")):
             return Backend(kernel, "cpu", "threefry")
-    return Backend(None, device, torchs)
+    return Backend(None, device, f"torch-{kind}")
+
+
+def _fuses_on_gpu(workspace: Config) -> bool:
+    return workspace.fused and switch("BBB_COMPILE", default=True) and fast.available(workspace.device)

@@ -1,5 +1,6 @@
 """What a run may use besides its settings, and the check that it used the backend that its record will name."""
 
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,11 @@ from bbb_experiments.runs.backend import Backend, resolve
 from bbb_experiments.runs.records import Arrays
 from bbb_experiments.runs.released import overridden
 from bbb_experiments.runs.settings import Settings
+
+
+def expect_under_training() -> None:
+    """Silence the warning that a regression's residuals outgrow its noise, which any brief run earns."""
+    warnings.filterwarnings("ignore", "the residuals are", bbb.FitWarning)
 
 
 @dataclass
@@ -37,7 +43,9 @@ class Run:
     def fit(self, settings: Settings, model: torch.nn.Module, *arguments: Any, **options: Any) -> bbb.History:
         """:func:`bbb.fit` on this run's backend."""
         kernel, device, _ = self.backend(settings)
-        history = bbb.fit(model, *arguments, device=device, fused=bool(kernel), progress=self.progress, **options)
+        with warnings.catch_warnings():
+            expect_under_training()  # smoke runs, replays and searches stop early, and a record scores its own fit
+            history = bbb.fit(model, *arguments, device=device, fused=bool(kernel), progress=self.progress, **options)
         self.confirm(settings, history.fused, next(model.parameters()).device)
         return history
 

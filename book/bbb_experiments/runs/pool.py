@@ -1,6 +1,7 @@
 """Many runs: one after another, or at once in processes that share this machine's cores and GPUs."""
 
 import multiprocessing
+import sys
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
@@ -11,6 +12,7 @@ from bbb_experiments.config import Config
 from bbb_experiments.errors import OutOfMemory, UserError
 from bbb_experiments.lifeline import follow_parent
 from bbb_experiments.runs import runner
+from bbb_experiments.runs.context import Run
 from bbb_experiments.runs.progress import Finishing, collect
 from bbb_experiments.runs.records import Record
 from bbb_experiments.runs.settings import Settings
@@ -25,6 +27,7 @@ def run_all(settings: list[Settings], workspace: Config, keep_failed: bool = Fal
     finished = [each for each, key in keys.items() if runner.record_path(key, workspace).exists()]
     records = {each: runner.run_once(each, workspace) for each in finished}
     if pending := [each for each in keys if each not in records]:
+        _say_what_stays_on_the_cpu(pending, workspace)
         in_turn = ((each, runner.attempt(each, workspace)) for each in pending)
         # A pool even for one run: its number of threads must not depend on how many others are left.
         records |= collect(run_each(pending, workspace) if workspace.jobs > 1 else in_turn, pending)
@@ -58,6 +61,12 @@ def run_each(settings: list[Settings], workspace: Config) -> Finishing:
 def deal_devices(device: str, jobs: int, gpus: int) -> list[str]:
     """A device for each job. A plain "cuda" stands for all the GPUs, in turn."""
     return [f"cuda:{job % gpus}" if device == "cuda" else device for job in range(jobs)]
+
+
+def _say_what_stays_on_the_cpu(settings: list[Settings], workspace: Config) -> None:
+    staying = {each.experiment for each in settings if Run(workspace).backend(each).device != workspace.device}
+    for experiment in sorted(staying):
+        print(f"{experiment}: its compiled loop runs on the CPU, not on {workspace.device}.", file=sys.stderr)
 
 
 def _run(settings: Settings, workspace: Config, threads: int) -> Record:

@@ -16,13 +16,16 @@ CODE = ("bbb", "book/bbb_experiments", ":!book/bbb_experiments/recorded")
 
 
 def describe(device: str = "cpu") -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in ("bbb", "torch", "numpy")}
+    if torch.device(device).type == "cuda":
+        versions |= {"cuda": str(torch.version.cuda), "triton": version("triton")}
     return {
         "commit": commit(),
         "date": datetime.now(UTC).date().isoformat(),
         "hardware": hardware(device),
         "device": torch.device(device).type,
         "threads": torch.get_num_threads(),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in ("bbb", "torch", "numpy")},
+        "versions": versions,
     }
 
 

@@ -86,7 +86,10 @@ class Recipe(Settings):
                 raise ValueError(f"{name} must be a number from -20 to 20, got {value!r}")
 
     def kernels(self) -> tuple[str, ...]:
-        return ("c",)
+        return ("c", "gpu")
+
+    def shared_by_twins(self) -> tuple[str, ...]:
+        return ("first_costs", "nll")
 
     @property
     def prior(self) -> bbb.Prior | None:

@@ -65,6 +65,10 @@ class Settings(ReleasedMethods):
         """The kernels of :mod:`.backend` that could do this run in place of the plain step."""
         return ()
 
+    def shared_by_twins(self) -> tuple[str, ...]:
+        """The arrays of the replay that depend on the fused step's noise alone, and so agree between CPU and GPU."""
+        return ()
+
     def replace(self, **changes: Any) -> Self:
         return self.from_dict(vars(self) | changes)
 

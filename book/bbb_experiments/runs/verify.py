@@ -12,6 +12,7 @@ import bbb
 from bbb_experiments.config import Config
 from bbb_experiments.errors import MissingExtra, UserError
 from bbb_experiments.runs import runner
+from bbb_experiments.runs.backend import TWINS
 from bbb_experiments.runs.context import Run
 from bbb_experiments.runs.records import Record, as_stored, record_key
 from bbb_experiments.runs.settings import Settings, settings_of
@@ -80,8 +81,10 @@ def _retrain(record: Record, workspace: Config) -> Finding:
     if runner.data_checksum(settings, workspace) != record.data:
         return Finding(record.key, "not comparable", "it was run on other data than these")
     here, plain = Run(workspace), Run(replace(workspace, fused=False))  # the plain step is always at hand
-    run = here if (noise := here.backend(settings).noise) == record.noise else plain
-    if run.backend(settings).noise != record.noise:
+    noise = here.backend(settings).noise
+    shared = settings.shared_by_twins() if {noise, record.noise} == TWINS else ()
+    run = here if shared or noise == record.noise else plain
+    if not shared and run.backend(settings).noise != record.noise:
         return Finding(record.key, "not comparable", f"its noise is from {record.noise}; here it would be {noise}")
     try:
         replayed = run.replay(settings)
@@ -89,13 +92,18 @@ def _retrain(record: Record, workspace: Config) -> Finding:
         return Finding(record.key, "summary only", str(error))
     except bbb.DivergenceError as error:
         return Finding(record.key, "FAILED", f"it diverges now: {error}")
+    if shared:
+        replayed = {name: fresh for name, fresh in replayed.items() if name in shared}
     if not replayed:
         return Finding(record.key, "summary only", "it has nothing that can be run again exactly")
     gaps = {name: gap(record.arrays.get(name), np.asarray(fresh)) for name, fresh in replayed.items()}
     limits = dict.fromkeys(gaps, settings.tolerance) | settings.drift_tolerances()
     worst = max(gaps, key=lambda name: gaps[name] / limits[name])
     outcome: Literal["passed", "FAILED"] = "passed" if gaps[worst] <= limits[worst] else "FAILED"
-    return Finding(record.key, outcome, f"largest gap {gaps[worst]:.2g}, in {worst}; tolerance {limits[worst]:g}")
+    detail = f"largest gap {gaps[worst]:.2g}, in {worst}; tolerance {limits[worst]:g}"
+    if shared:
+        detail += f"; a CPU and a GPU share only {' and '.join(gaps)}, so nothing else was compared"
+    return Finding(record.key, outcome, detail)
 
 
 def gap(held: np.ndarray | None, fresh: np.ndarray) -> float:
