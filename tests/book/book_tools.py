@@ -1,6 +1,7 @@
 """Running the book's tools as a reader does, and tiny notebooks to run them on."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from bbb_experiments.data.environment import switch
 ROOT = BOOK.parent
 PARAMETERS = ("profile", "data", "device", "out")
 OPENING = "from bbb_experiments.notebook import open_chapter\n\nbook = open_chapter(profile, data, device, out)"
+STAND_IN = {"PYTHONSTARTUP": ROOT / "tests" / "book" / "with_stand_in.py"}  # a notebook then has the device "standin"
 
 every_chapter = pytest.mark.parametrize("chapter", notebooks_among(listed_pages()), ids=lambda path: path.stem)
 
@@ -55,6 +57,15 @@ def nbval(notebook, *, strict, **variables):
     options += ["-p", "nbval.plugin", "-p", "no:cacheprovider"]
     variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
     return run(sys.executable, "-m", "pytest", notebook.name, *options, cwd=notebook.parent, **variables)
+
+
+def verdicts(result):
+    """Whether nbval, which failed, passed each cell after the install and parameters cells."""
+    assert result.returncode == 1, result.stdout
+    words = {
+        int(cell): word for word, cell in re.findall(r"^(PASSED|FAILED) .*::Cell (\d+)", result.stdout, re.MULTILINE)
+    }
+    return [words[cell] == "PASSED" for cell in range(2, len(words))]
 
 
 def write_notebook(path, *sources):

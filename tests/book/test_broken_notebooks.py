@@ -1,11 +1,10 @@
 """papermill and nbval, run as they are on the chapters, fail when a number or a cell is broken."""
 
-import re
 import shutil
 
 import nbformat
 import pytest
-from book_tools import OPENING, code_cells, nbval, papermill, write_notebook
+from book_tools import OPENING, code_cells, nbval, papermill, verdicts, write_notebook
 from chapters import BOOK
 from nbformat.v4 import new_output
 
@@ -60,12 +59,7 @@ def tampered(tmp_path_factory):
 
 def passed_cells(result):
     """Whether each case passed, and then whether each broken cell did."""
-    assert result.returncode == 1, result.stdout
-    verdicts = {
-        int(cell): word for word, cell in re.findall(r"^(PASSED|FAILED) .*::Cell (\d+)", result.stdout, re.MULTILINE)
-    }
-    passed = [verdicts[cell] == "PASSED" for cell in range(2, len(verdicts))]
-    return dict(zip([*CASES, *BROKEN_CELLS], passed, strict=True))
+    return dict(zip([*CASES, *BROKEN_CELLS], verdicts(result), strict=True))
 
 
 def test_strict_nbval_fails_on_just_the_broken_numbers_and_cells(tampered):

@@ -1,7 +1,7 @@
 """Every chapter, executed. On a GPU the outputs differ from the committed ones, so the cells' assertions hold them."""
 
 import pytest
-from book_tools import assert_succeeded, code_cells, every_chapter, nbval, papermill
+from book_tools import STAND_IN, assert_succeeded, code_cells, every_chapter, nbval, papermill
 
 from bbb_experiments.data import locate
 from bbb_experiments.data.environment import switch
@@ -25,8 +25,10 @@ def out(tmp_path_factory):
 
 @every_chapter
 def test_papermill_runs_it_in_smoke_from_another_folder(chapter, data_variables, device, out, tmp_path):
-    parameters = {"profile": "smoke", "device": device, "out": out / "papermill"}
-    assert_succeeded(papermill(chapter, tmp_path, parameters, **data_variables))
+    """On the GPU, or else on the stand-in for one. The CPU has its turn under nbval."""
+    name, variables = ("standin", STAND_IN) if device.type == "cpu" else (device, {})
+    parameters = {"profile": "smoke", "device": name, "out": out / "papermill"}
+    assert_succeeded(papermill(chapter, tmp_path, parameters, **data_variables, **variables))
     outputs = [output for cell in code_cells(tmp_path / "executed.ipynb") for output in cell.outputs]
     assert "Profile: smoke" in [output.get("data", {}).get("text/plain") for output in outputs]
     assert [path.name for path in tmp_path.iterdir()] == ["executed.ipynb"], "it wrote outside its output folder"
