@@ -1,6 +1,6 @@
 # make book [PROFILE=quick]   execute the notebooks and render _build/html
 # make test                   every test; those of the site run if it has been built
-# make test-gpu               the same on CUDA, with the notebooks in smoke; it fails without a GPU
+# make test-gpu               the same on CUDA, with the notebooks in smoke, then the benchmark and a record of both
 # make lint                   ruff, mypy, and the check that imports run one way
 # make notebooks              refresh the outputs that are committed with the notebooks
 # make pins                   choose the versions in requirements.txt again (needs uv)
@@ -10,6 +10,7 @@
 
 BASE_PYTHON ?= python3
 PROFILE ?= $(or $(BBB_PROFILE),recorded)
+GPU_REPORT ?= _build/test-gpu.xml
 
 ifneq ($(origin PYTHON),command line)
 PYTHON := .venv/bin/python
@@ -28,8 +29,11 @@ book: $(INSTALLED)
 test: $(INSTALLED)
 	$(PYTEST)
 
+# The status 1 means that some tests failed. The record then names them, and the last command fails in its turn.
 test-gpu: $(INSTALLED)
-	BBB_DEVICE=cuda $(PYTEST)
+	rm -f $(GPU_REPORT)
+	BBB_DEVICE=cuda $(PYTEST) --junitxml $(GPU_REPORT) || test $$? = 1
+	$(PYTHON) -m bbb_experiments.cli bench --device cuda --tests $(GPU_REPORT)
 
 lint: $(INSTALLED)
 	$(PYTHON) -m ruff check

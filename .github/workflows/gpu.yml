@@ -22,3 +22,8 @@ jobs:
           python-version: "3.11"
       - run: nvidia-smi
       - run: make test-gpu
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: gpu-record
+          path: bbb-results/records/bench-*

@@ -21,6 +21,7 @@ from bbb_experiments.workspace import Workspace
 
 BOOK = Path(__file__).resolve().parents[1]
 CONFIG = BOOK.parent / "_config.yml"
+GPU_NOTEBOOK = BOOK / "colab" / "test-gpu.ipynb"  # no chapter: it runs the chapters' tests
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 INSTALL_CELL = """\
@@ -60,6 +61,15 @@ def install_cell(config: Path = CONFIG) -> str:
     return INSTALL_CELL.format(
         repository=repository["url"] and f"{repository['url'].rstrip('/')}@{repository['branch']}"
     )
+
+
+def with_address(path: Path = GPU_NOTEBOOK, config: Path = CONFIG) -> NotebookNode:
+    """The notebook that tests a GPU on Colab, told where to clone the book from."""
+    repository = yaml.safe_load(config.read_text(encoding="utf-8"))["repository"]
+    notebook = nbformat.read(path, as_version=4)
+    (cell,) = (cell for cell in notebook.cells if "repository" in cell.metadata.get("tags", []))
+    cell.source = f'repository, branch = "{repository["url"]}", "{repository["branch"]}"'
+    return notebook
 
 
 def share_cores(profile: str, cores: int, jobs: int) -> tuple[int, dict[str, str]]:
@@ -158,6 +168,7 @@ def require_files(pages: list[Path]) -> None:
 def refresh(paths: list[Path]) -> None:
     """Replace the notebooks' outputs by those of a fresh run under the recorded profile, in an empty folder."""
     require_files(paths)
+    nbformat.write(with_address(), GPU_NOTEBOOK)
     os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu")
     for name in ("BBB_OUT", "BBB_DATA"):
         os.environ.pop(name, None)

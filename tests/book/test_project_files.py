@@ -60,9 +60,9 @@ def test_binder_gets_a_supported_python_and_the_package():
     assert pip == {"pip": ["--editable .[book]"]}
 
 
-def test_make_test_gpu_fails_without_a_gpu():
+def test_make_test_gpu_fails_without_a_gpu(tmp_path):
     harmless = "--collect-only tests/library/test_history.py"  # if the guard were broken, the suite must not recurse
-    command = [tool("make"), "test-gpu", f"PYTHON={sys.executable}"]
+    command = [tool("make"), "test-gpu", f"PYTHON={sys.executable}", f"GPU_REPORT={tmp_path / 'report.xml'}"]
     result = run(*command, cwd=ROOT, CUDA_VISIBLE_DEVICES="", PYTEST_ADDOPTS=harmless)
     assert result.returncode != 0 and "BBB_DEVICE=cuda cannot be used" in result.stdout
 

@@ -1,13 +1,18 @@
 """The benchmark measures what it says it does. No test looks at how fast anything is."""
 
+from importlib import import_module
+from pathlib import Path
+
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+import bbb
+from bbb.fast import graphs
 from bbb_experiments import bench
 from bbb_experiments.bench import contenders, memory, products, timing
 from bbb_experiments.errors import UserError
-from bbb_experiments.runs.records import load_all
+from bbb_experiments.runs.records import SHIPPED, Record, load_all
 from bbb_experiments.workspace import Workspace
 
 SIZES, X, Y = [784, 16, 16, 10], torch.rand(128, 784), torch.zeros(128, dtype=torch.int64)
@@ -46,8 +51,46 @@ def test_a_small_benchmark_makes_a_record_a_report_and_a_chart(tmp_path, kernel,
     ms, ratios = bench.times(record).loc[1, 16, "adam"], bench.ratios(record)[1, 16, "adam"]
     assert ratios["fused / dropout"] == ms["fused"] / ms["dropout"]
     assert ms["products"] == min(ms[name] for name in products.routines("cpu"))
+    assert ratios["IVON / fused"] == ms["ivon-opt"] / ms["fused"]
+    assert ratios["fused local draws / fused weight draws"] == ms["fused-local"] / ms["fused"]
+    assert bench.ratio_table(record).frame.loc["IVON / fused", "16, SGD, 1"] == "–"
+    assert "IVON" in bench.findings(record) and "Local draws" in bench.findings(record)
     assert "A step of the bandit" in bench.report(record)
     assert len(bench.chart(record).figure.axes) == 2
+
+
+def test_the_released_record_speaks_only_of_what_it_timed():
+    record = Record.load(SHIPPED / "bench-05f486318521.json")
+    assert bench.ratios(record).shape == (6, 8) and "IVON" not in bench.findings(record) + bench.report(record)
+    assert "*fused / fastest matrix products*" in bench.misses(record) and "blitz" not in bench.misses(record)
+
+
+def test_the_local_contender_takes_the_fused_step_with_local_draws(kernel, monkeypatch):
+    steps, fuse = [], contenders.fuse
+    monkeypatch.setattr(contenders, "fuse", lambda *given: steps.append(fuse(*given)) or steps[-1])
+    for name in "fused", "fused-local":
+        contenders.ours(name, SIZES, "adam", X, Y)()
+    assert [(step.fused, bool(step.local)) for step in steps] == [(True, False), (True, True)]
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+@pytest.mark.parametrize("name", [*contenders.ON_A_GPU, contenders.IVON])
+def test_each_rival_really_trains(name, optimizer, device, monkeypatch):
+    monkeypatch.setattr(contenders, "RATE", 0.3 if name == contenders.IVON else 1e-3)
+    if device.type == "cpu":
+        monkeypatch.syspath_prepend(Path(__file__).parents[1] / "library")
+        monkeypatch.setattr(graphs, "capture", import_module("taped_graph").capture)
+    with bbb.seeded(0, device=device):
+        step = contenders.other(name, SIZES, optimizer, torch.rand_like(X, device=device), Y.to(device))
+        costs = [step().item() for _ in range(20)]
+    assert costs[-1] < 0.8 * costs[0]
+
+
+def test_a_small_benchmark_on_a_gpu_has_its_three_ratios(tmp_path, device):
+    if device.type != "cuda":
+        pytest.skip("needs a GPU")
+    record = bench.measure(Workspace.open("smoke", tmp_path, device=str(device)), widths=(16,), rounds=1)
+    assert bench.ratios(record).shape == (3, 1) and {"cuda", "triton"} <= record.provenance["versions"].keys()
 
 
 def test_it_needs_the_fused_step(tmp_path):

@@ -153,7 +153,7 @@ def test_verdicts_are_printed_as_text_or_json(command, monkeypatch):
 
 def test_the_benchmark_is_printed_as_text_or_json(command, workspace, monkeypatch):
     record = make(Toy(), workspace)
-    bench = SimpleNamespace(measure=lambda workspace: record, report=lambda record: f"Report of {record.key}")
+    bench = SimpleNamespace(measure=lambda workspace, tests: record, report=lambda record: f"Report of {record.key}")
     monkeypatch.setitem(sys.modules, "bbb_experiments.bench", bench)
     assert json.loads(command("bench", "--json")) == record.summary
     assert command("bench") == f"Report of {record.key}\n"

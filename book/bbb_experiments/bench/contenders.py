@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 import bbb
-from bbb.fast import fuse
+from bbb.fast import fuse, graphs
+from bbb.layers import Sampling
 from bbb.steps import PlainStep
 from bbb_experiments.runs.recipe import OPTIMIZERS
 
@@ -18,32 +19,78 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 PRIOR = bbb.ScaleMixturePrior()
 KL_WEIGHT = 1 / 391
 RATE = 1e-6  # so low that no network strays from its first weights
+IVON = "ivon-opt"
+OURS = ("fused", "plain", "fused-local", "kernel-dropout")
+ON_A_GPU = ("dropout-fused-optimizer", "dropout-graph")
 
 
 def ours(name: str, sizes: list[int], optimizer: str, x: Tensor, y: Tensor) -> Step:
-    """``fused`` and ``plain`` Bayes by Backprop, or ``kernel-dropout``: dropout through the fused step's routines."""
-    model = (_dropout(sizes)[0] if name == "kernel-dropout" else bbb.BayesMLP(sizes, prior=PRIOR)).to(x.device)
-    plain = PlainStep(model, bbb.CategoricalLikelihood(), OPTIMIZERS[optimizer](model.parameters(), lr=RATE))
-    step = fuse(plain, name != "plain")
+    """``fused``, ``plain`` or ``fused-local`` Bayes by Backprop; or ``kernel-dropout``, by the fused step's routines."""
+    sampling: Sampling = "local" if name == "fused-local" else "weights"
+    model = _dropout(sizes)[0] if name == "kernel-dropout" else bbb.BayesMLP(sizes, prior=PRIOR, sampling=sampling)
+    descent = OPTIMIZERS[optimizer](model.to(x.device).parameters(), lr=RATE)
+    step = fuse(PlainStep(model, bbb.CategoricalLikelihood(), descent), name != "plain")
     step.begin_epoch()
     return lambda: step(x, y, KL_WEIGHT)
 
 
 def other(name: str, sizes: list[int], optimizer: str, x: Tensor, y: Tensor) -> Step:
-    """``dropout`` in ordinary torch, or one of the peers."""
-    model, loss = _dropout(sizes) if name == "dropout" else PEERS[name][1](sizes)
-    descent = OPTIMIZERS[optimizer](model.to(x.device).parameters(), lr=RATE)
+    """``dropout`` in ordinary torch, or one of the peers, or dropout at torch's fastest ``ON_A_GPU``."""
+    if name == IVON:
+        return _ivon(sizes, x, y)
+    model, loss = PEERS[name][1](sizes) if name in PEERS else _dropout(sizes)
+    options = {"fused": True} if name in ON_A_GPU else {}
+    if name == "dropout-graph" and optimizer == "adam":
+        options["capturable"] = True
+    descent = OPTIMIZERS[optimizer](model.to(x.device).parameters(), lr=RATE, **options)
 
-    def step() -> None:
+    def step(x: Tensor, y: Tensor) -> Tensor:
         descent.zero_grad()
-        loss(x, y).backward()
+        cost = loss(x, y)
+        cost.backward()
         descent.step()
+        return cost.detach()
 
-    return step
+    return _from_a_graph(step, x, y) if name == "dropout-graph" else lambda: step(x, y)
 
 
 def installed_peers() -> tuple[str, ...]:
-    return tuple(name for name, (module, _) in PEERS.items() if find_spec(module))
+    modules = {name: module for name, (module, _) in PEERS.items()} | {IVON: "ivon"}
+    return tuple(name for name, module in modules.items() if find_spec(module))
+
+
+def _from_a_graph(work: graphs.Work, x: Tensor, y: Tensor) -> Step:
+    """Like our own step, it copies each batch into the graph's memory."""
+    for _ in range(graphs.WARM_UP):
+        work(x, y)
+    graph = graphs.capture(work, x.clone(), y.clone())
+
+    def step() -> Tensor:
+        graph.x.copy_(x)
+        graph.y.copy_(y)
+        graph.replay()
+        return graph.cost
+
+    step.work = work  # type: ignore[attr-defined]  # a graph does not keep its model and optimiser alive
+    return step
+
+
+def _ivon(sizes: list[int], x: Tensor, y: Tensor) -> Step:
+    """IVON is itself an optimiser, of an ordinary network, so its step is the same in the cases of SGD and of Adam."""
+    import ivon
+
+    model = nn.Sequential(*_stacked(nn.Linear, sizes)).to(x.device)
+    descent = ivon.IVON(model.parameters(), lr=RATE, ess=len(x) / KL_WEIGHT)
+
+    def step() -> Tensor:
+        with descent.sampled_params(train=True):
+            descent.zero_grad()
+            cost = cross_entropy(model(x), y)
+            cost.backward()
+        descent.step()
+        return cost.detach()
+
+    return step
 
 
 def _stacked(linear: Callable[[int, int], nn.Module], sizes: list[int]) -> list[nn.Module]:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bbb_experiments.bench.contenders import PEERS
+from bbb_experiments.bench import gpu_tests
+from bbb_experiments.bench.contenders import IVON, PEERS
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.runs import Record
 
@@ -14,10 +15,13 @@ NAMES = {
     "kernel-dropout": "dropout, our routines",
     "dropout": "dropout, torch.nn",
     "fused": "bbb, fused",
+    "fused-local": "bbb, fused, local draws",
     "plain": "bbb, plain",
     BLITZ: "blitz",
+    IVON: "IVON",
 }
 _OPTIMISERS = {"sgd": "SGD", "adam": "Adam"}
+_DROPOUTS = {"dropout": "ordinary torch", "dropout-graph": "a CUDA graph"}
 
 
 class Target(NamedTuple):
@@ -27,6 +31,7 @@ class Target(NamedTuple):
     below: str
     limit: float
     at_most: bool = True
+    adam_only: bool = False
 
     def met(self, ratio: float) -> bool:
         return ratio <= self.limit if self.at_most else ratio >= self.limit
@@ -39,11 +44,18 @@ TARGETS = {
     "fastest peer / fused": Target("peer", "fused", 2, at_most=False),
     "blitz / fused": Target(BLITZ, "fused", 5, at_most=False),
     "plain / blitz": Target("plain", BLITZ, 1.0),
+    "IVON / fused": Target(IVON, "fused", 2, at_most=False, adam_only=True),
+    "fused local draws / fused weight draws": Target("fused-local", "fused", 2.2, adam_only=True),
+}
+GPU_TARGETS = {
+    "fused / dropout with torch's fused Adam": Target("fused", "dropout-fused-optimizer", 0.5, adam_only=True),
+    "fused / the same dropout in a CUDA graph": Target("fused", "dropout-graph", 1.3, adam_only=True),
+    "plain / fused": Target("plain", "fused", 8, at_most=False, adam_only=True),
 }
 
 
 def times(record: Record) -> pd.DataFrame:
-    """Milliseconds, with a row for each case. ``products`` and ``peer`` are the fastest of their kind."""
+    """Milliseconds, with a row for each case. ``products`` and ``peer`` are the fastest of their kind, IVON apart."""
     steps = record.summary["steps"]
     cases = pd.MultiIndex.from_frame(pd.DataFrame(steps)[["threads", "units", "optimizer"]])
     frame = pd.DataFrame([step["ms"] for step in steps], index=cases)
@@ -54,34 +66,65 @@ def times(record: Record) -> pd.DataFrame:
 
 
 def ratios(record: Record) -> pd.DataFrame:
-    """A row for each target that could be measured, and a column for each case."""
+    """A row for each target that could be measured, and a column for each case. It is NaN where no aim is set."""
     ms = times(record)
-    measured = {name: ms[t.above] / ms[t.below] for name, t in TARGETS.items() if {t.above, t.below} <= {*ms}}
-    return pd.DataFrame(measured).T
+    under_adam = ms.index.get_level_values("optimizer") == "adam"
+    measured = {
+        name: (ms[t.above] / ms[t.below]).where(under_adam | (not t.adam_only))
+        for name, t in _targets(record).items()
+        if {t.above, t.below} <= {*ms}
+    }
+    return pd.DataFrame(measured).T.dropna(axis=1, how="all")
+
+
+def findings(record: Record) -> str:
+    """What the record shows under Adam, in a few sentences of Markdown. It speaks only of what was timed."""
+    ms = times(record).xs("adam", level="optimizer")
+    dropout = "dropout" if _on_cpu(record) else "dropout-graph"
+    sentences = {
+        ("plain", "fused"): "The plain step takes {} times as long as the fused one.",
+        ("fused", dropout): f"The fused step takes {{}} times as long as dropout in {_DROPOUTS[dropout]}.",
+        ("fused-local", "fused"): "Local draws take {} times as long as weight draws.",
+        (IVON, "fused"): "IVON, a variational optimiser that aims at the cost of Adam, takes {} times as long as ours.",
+    }
+    return " ".join(text.format(_span(ms[a] / ms[b])) for (a, b), text in sentences.items() if {a, b} <= {*ms})
+
+
+def misses(record: Record) -> str:
+    """A Markdown list of the aims that the record misses, or a sentence that says that it meets them all."""
+    lines = []
+    for name, row in ratios(record).iterrows():
+        target, cases = _targets(record)[str(name)], row.dropna()
+        if not all(map(target.met, cases)):
+            aim = f"{target.limit:g} or {'less' if target.at_most else 'more'}"
+            lines.append(f"- The ratio *{name}* is {_span(cases, 2)}, and the aim is {aim}.")
+    return "\n".join(["Not every aim is met:\n", *lines]) if lines else "Every aim in the table is met."
 
 
 def report(record: Record) -> str:
-    summary, measured = record.summary, ratios(record)
+    summary = record.summary
     parts = [f"Milliseconds for a step, on {summary['hardware']}"]
-    parts += [times(record).T.to_string(float_format="{:.2f}".format)]
-    parts += ["Ratios (* misses its target)", _marked(measured, "{:.2f} ", "{:.2f}*").to_string()]
+    parts += [times(record).T.to_string(float_format="{:.3f}".format)]
+    parts += ["Ratios (* misses its target)", _marked(record, "{:.2f} ", "{:.2f}*").to_string()]
     if bandit := summary.get("bandit_ms"):
         parts.append(
             f"A step of the bandit: {bandit['fused']:.1f} ms fused and {bandit['plain']:.1f} ms plain, "
             f"a ratio of {bandit['plain'] / bandit['fused']:.1f}"
         )
         parts += [f"Peak memory in MB, by {part} stage: {peaks}" for part, peaks in summary["peak_mb"].items() if peaks]
+    if "tests" in record.provenance:
+        parts.append(gpu_tests.outcome(record))
     return "\n\n".join(parts)
 
 
 def ratio_table(record: Record) -> Table:
-    measured = ratios(record)
-    frame = _marked(measured, "{:.2f}", "**{:.2f}**")
+    measured, targets = ratios(record), _targets(record)
+    frame = _marked(record, "{:.2f}", "**{:.2f}**")
     frame.columns = [f"{units}, {_OPTIMISERS[optimizer]}, {threads}" for threads, units, optimizer in frame.columns]
-    frame.insert(0, "Aim", [f"{'≤' if TARGETS[name].at_most else '≥'} {TARGETS[name].limit:g}" for name in frame.index])
+    frame.insert(0, "Aim", [f"{'≤' if targets[name].at_most else '≥'} {targets[name].limit:g}" for name in frame.index])
     return Table(
-        "speed-ratios",
-        "Ratios of the times of a step",
+        "speed-ratios" if _on_cpu(record) else "speed-ratios-gpu",
+        "Ratios of the times of a step" + ("" if _on_cpu(record) else " on a GPU"),
         f"Columns give the units, the optimiser and the number of threads, on {record.summary['hardware']}. A ratio in "
         "bold misses this project's aim.",
         frame=frame.rename_axis("Ratio"),
@@ -93,8 +136,8 @@ def ratio_table(record: Record) -> Table:
 def chart(record: Record) -> Figure:
     ms = times(record)
     one_thread = ms.loc[1]
-    names = [name for name in dict.fromkeys([*list(NAMES)[:-1], *PEERS]) if name in ms]
-    palette = {"fused": COLOURS["mixture"], "plain": COLOURS["mixture"], "products": style.INK}
+    names = [name for name in dict.fromkeys([*NAMES, *PEERS]) if name in ms]
+    palette = dict.fromkeys(("fused", "fused-local", "plain"), COLOURS["mixture"]) | {"products": style.INK}
     colours = [COLOURS["dropout"] if "dropout" in name else palette.get(name, style.GREY) for name in names]
     widths = list(one_thread.index.unique("units"))
     figure, panels = subplots(2, len(widths), wide=True, height=4.6, sharey=True, sharex="col", squeeze=False)
@@ -119,7 +162,21 @@ def chart(record: Record) -> Figure:
     )
 
 
-def _marked(measured: pd.DataFrame, met: str, missed: str) -> pd.DataFrame:
-    return measured.apply(
-        lambda row: row.map(lambda r: (met if TARGETS[row.name].met(r) else missed).format(r)), axis=1
-    )
+def _on_cpu(record: Record) -> bool:
+    return record.provenance.get("device", "cpu") == "cpu"
+
+
+def _targets(record: Record) -> dict[str, Target]:
+    return TARGETS if _on_cpu(record) else GPU_TARGETS
+
+
+def _span(values: pd.Series, decimals: int = 1) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.{decimals}f}" for end in (values.min(), values.max())))
+
+
+def _marked(record: Record, met: str, missed: str) -> pd.DataFrame:
+    def mark(row: pd.Series) -> pd.Series:
+        target = _targets(record)[str(row.name)]
+        return row.map(lambda ratio: "–" if pd.isna(ratio) else (met if target.met(ratio) else missed).format(ratio))
+
+    return ratios(record).apply(mark, axis=1)

@@ -1,6 +1,7 @@
 """Running the benchmark."""
 
 import dataclasses
+from collections.abc import Callable
 from importlib.metadata import version
 from itertools import product
 from typing import Any
@@ -10,7 +11,8 @@ import torch
 from tqdm import tqdm
 
 import bbb
-from bbb_experiments.bench import contenders, memory, products, timing
+from bbb import fast
+from bbb_experiments.bench import contenders, gpu_tests, memory, products, timing
 from bbb_experiments.bench.settings import BATCH, OPTIMIZERS, Bench
 from bbb_experiments.config import Config
 from bbb_experiments.errors import UserError
@@ -21,7 +23,7 @@ from bbb_experiments.runs.records import Arrays, Record, load_all
 def run(settings: Bench, run: Run) -> Arrays:
     device = run.workspace.device
     run.confirm(settings, by_kernel=False, device=device)  # it times every step, and its own noise is torch's
-    names = ["fused", "plain", "dropout", *["kernel-dropout"] * (device == "cpu"), *products.routines(device)]
+    names = [*contenders.OURS, "dropout", *(() if device == "cpu" else contenders.ON_A_GPU), *products.routines(device)]
     names += [peer.partition("==")[0] for peer in settings.peers]
     cases = list(product(settings.threads, settings.widths, OPTIMIZERS))
     times = []
@@ -45,29 +47,46 @@ def replay(settings: Bench, run: Run) -> Arrays:
     return {}  # no timing can be made again
 
 
-def measure(workspace: Config, **changes: Any) -> Record:
-    """Run the benchmark here and now, and keep its record in the workspace in place of this machine's last one."""
+def measure(workspace: Config, tests: gpu_tests.Tally | None = None, **changes: Any) -> Record:
+    """Run the benchmark here and now, and keep its record in the workspace in place of this machine's last one.
+
+    ``tests`` is how the test suite has just fared on the same device, which the record then holds too.
+    """
     on_cpu = workspace.device == "cpu"
-    if not (workspace.fuses if on_cpu else workspace.fused):
-        raise UserError("the benchmark times the fused step, which is switched off or needs a C compiler")
+    if not (workspace.fused and fast.available(workspace.device)):
+        raise UserError(
+            f"the benchmark times the fused step, which is switched off or cannot run on {workspace.device}"
+        )
     settings = Bench(
         hardware=provenance.hardware(workspace.device),
         threads=tuple(sorted({1, torch.get_num_threads() if on_cpu else 1})),
         peers=tuple(f"{name}=={version(name)}" for name in contenders.installed_peers()),
     )
     record = runner.make_record(dataclasses.replace(settings, **changes), Run(workspace, progress=True))
+    if tests is not None:
+        record.provenance["tests"] = tests
     record.save(workspace.out / "records")
     return record
 
 
 def shipped() -> Record | None:
     """The latest benchmark on a CPU that ships with the book."""
-    on_cpus = [record for record in load_all(runner.SHIPPED, Bench.experiment) if record.provenance["device"] == "cpu"]
-    return max(on_cpus, key=lambda record: record.provenance["date"], default=None)
+    return _latest(lambda record: record.provenance["device"] == "cpu")
+
+
+def shipped_from_gpu() -> Record | None:
+    """The latest shipped record of a ``make test-gpu`` that passed."""
+    return _latest(lambda record: record.provenance["device"] == "cuda" and gpu_tests.passed(record))
+
+
+def _latest(wanted: Callable[[Record], bool]) -> Record | None:
+    """Of two from one day, the one that timed more."""
+    records = filter(wanted, load_all(runner.SHIPPED, Bench.experiment))
+    return max(records, key=lambda record: (record.provenance["date"], len(record.arrays["names"])), default=None)
 
 
 def _step(name: str, sizes: list[int], optimizer: str, x: torch.Tensor, y: torch.Tensor) -> timing.Step:
     if name.startswith("products-"):
         return products.products(name, sizes, BATCH, str(x.device))
-    maker = contenders.ours if name in ("fused", "plain", "kernel-dropout") else contenders.other
+    maker = contenders.ours if name in contenders.OURS else contenders.other
     return maker(name, sizes, optimizer, x, y)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -15,12 +16,14 @@ from bbb_experiments.data import Mushrooms
 
 Step = Callable[[], object]
 CALLS = 3  # timed in each round, after one that fills the caches
+GPU_CALLS = 100  # a GPU's step is so short that waiting for the device would outweigh a few
 
 
 def interleaved(steps: Sequence[Step], rounds: int, device: str) -> np.ndarray:
     """Milliseconds for one call: a row for each step, and a column for each round."""
     times = np.empty((len(steps), rounds))
-    wait = torch.cpu.synchronize if device == "cpu" else torch.accelerator.synchronize
+    calls = CALLS if device == "cpu" else GPU_CALLS
+    wait = torch.cpu.synchronize if device == "cpu" else partial(torch.accelerator.synchronize, device)
     for column in range(rounds):
         for row, step in enumerate(steps):
             if torch.get_num_threads() > 1:
@@ -28,10 +31,10 @@ def interleaved(steps: Sequence[Step], rounds: int, device: str) -> np.ndarray:
             step()
             wait()
             start = time.perf_counter()
-            for _ in range(CALLS):
+            for _ in range(calls):
                 step()
             wait()
-            times[row, column] = 1000 * (time.perf_counter() - start) / CALLS
+            times[row, column] = 1000 * (time.perf_counter() - start) / calls
     return times
 
 

@@ -98,10 +98,13 @@ def sweep(arguments: Namespace) -> None:
     print(f"The whole ranking is in {path}")
 
 
-def bench(arguments: Namespace) -> None:
+def bench(arguments: Namespace) -> int:
     workspace, module = _workspace(arguments), import_module("bbb_experiments.bench")
-    record = module.measure(workspace)
+    report = getattr(arguments, "tests", None)
+    record = module.measure(workspace, report and module.gpu_tests.tally(report))
     print(json.dumps(records.as_stored(record.summary), indent=1) if arguments.json else module.report(record))
+    print(f"The record is {runner.record_path(record.key, workspace)}", file=sys.stderr)
+    return int(bool(report) and not module.gpu_tests.passed(record))
 
 
 def promote(arguments: Namespace) -> None:

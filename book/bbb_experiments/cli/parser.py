@@ -64,6 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     bench = command("bench", "time a training step on this machine", *_MACHINE)
     bench.add_argument("--json", action="store_true", help="print the record's summary")
+    bench.add_argument("--tests", type=Path, metavar="FILE", help="record this report of pytest --junitxml too")
 
     promote = command("promote", "copy finished runs to the records that ship with the book", "--out")
     promote.add_argument("names", nargs="*", metavar="NAME", help="experiments or records' keys (default: all)")
