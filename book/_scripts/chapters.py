@@ -168,7 +168,8 @@ def require_files(pages: list[Path]) -> None:
 def refresh(paths: list[Path]) -> None:
     """Replace the notebooks' outputs by those of a fresh run under the recorded profile, in an empty folder."""
     require_files(paths)
-    nbformat.write(with_address(), GPU_NOTEBOOK)
+    if (addressed := with_address()) != nbformat.read(GPU_NOTEBOOK, as_version=4):
+        nbformat.write(addressed, GPU_NOTEBOOK)
     os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu")
     for name in ("BBB_OUT", "BBB_DATA"):
         os.environ.pop(name, None)

@@ -140,7 +140,8 @@ def chart(record: Record) -> Figure:
     palette = dict.fromkeys(("fused", "fused-local", "plain"), COLOURS["mixture"]) | {"products": style.INK}
     colours = [COLOURS["dropout"] if "dropout" in name else palette.get(name, style.GREY) for name in names]
     widths = list(one_thread.index.unique("units"))
-    figure, panels = subplots(2, len(widths), wide=True, height=4.6, sharey=True, sharex="col", squeeze=False)
+    height = 0.1 + 0.5 * len(names)
+    figure, panels = subplots(2, len(widths), wide=True, height=height, sharey=True, sharex="col", squeeze=False)
     for (units, optimizer), row in one_thread[names].iterrows():  # type: ignore[misc]
         axes = panels[list(_OPTIMISERS).index(optimizer), widths.index(units)]
         bars = axes.barh([NAMES.get(name, name) for name in names], row, color=colours, height=0.7)
