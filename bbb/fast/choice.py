@@ -9,12 +9,18 @@ from torch import Tensor, nn
 from bbb.fast import build, safety
 from bbb.fast.step import FusedStep
 from bbb.layers import BayesMLP, locally_sampled
-from bbb.likelihoods import CategoricalLikelihood
+from bbb.likelihoods import CategoricalLikelihood, GaussianLikelihood, Likelihood
 from bbb.precision import without_autocast
 from bbb.priors import ScaleMixturePrior
 from bbb.seeding import seeded
 from bbb.steps import PlainStep
 
+SIZES = (
+    40,
+    16,
+    10,
+    1,
+)  # Triton builds one kernel for a multiple of 16 weights, one for a single weight, one for the rest
 TOLERANCE = 0.02  # of how far a tensor moved; loose enough for TF32's products
 
 
@@ -70,13 +76,14 @@ def _moves(bayesian: bool, device: torch.device, compiled: bool) -> list[Tensor]
     """The steps' costs, and how each parameter moved."""
     with seeded("trial"), torch.device("cpu"), without_autocast(device), without_autocast(torch.device("cpu")):
         x, y = torch.randn(6, 32, 40).float().to(device), torch.randint(3, (6, 32)).to(device)
-        model: nn.Module = BayesMLP([40, 30, 3], prior=ScaleMixturePrior(0.5, 0.5, 0.1), init_sigma=0.1)
+        model: nn.Module = BayesMLP(SIZES, prior=ScaleMixturePrior(0.5, 0.5, 0.1), init_sigma=0.1)
         if not bayesian:
             model = nn.Sequential(nn.Dropout(0.2), nn.Linear(40, 30), nn.ReLU(), nn.Dropout(0.5), nn.Linear(30, 3))
         parameters = list(model.to(device, torch.float32).parameters())
         before = [parameter.detach().clone() for parameter in parameters]
+        likelihood: Likelihood = GaussianLikelihood() if bayesian else CategoricalLikelihood()
         optimizer = torch.optim.Adam(parameters, eps=0.1) if bayesian else torch.optim.SGD(parameters)
-        step = FusedStep(PlainStep(model, CategoricalLikelihood(), optimizer), compiled=compiled)
+        step = FusedStep(PlainStep(model, likelihood.to(device, torch.float32), optimizer), compiled=compiled)
         costs = step.epoch(zip(x, y, strict=True), [0.5**i for i in range(len(x))])
     if not step.fused or (compiled and not step.graphs.captured):
         raise RuntimeError(step.obstacle or "no step was captured in a graph")

@@ -1,5 +1,6 @@
 """Whole steps as CUDA graphs: one launch from Python in place of dozens."""
 
+import gc
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -25,8 +26,14 @@ def capture(work: Work, x: Tensor, y: Tensor) -> Captured:
     """Record what the work asks of the device, without doing it."""
     graph = torch.cuda.CUDAGraph()
     mode = "thread_local"  # another thread, such as a DataLoader's, may use the device meanwhile
-    with torch.cuda.device(x.device), torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode=mode):
-        cost = work(x, y)
+    collecting = gc.isenabled()
+    gc.disable()  # to free an old graph in the middle of a capture would break it
+    try:
+        with torch.cuda.device(x.device), torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode=mode):
+            cost = work(x, y)
+    finally:
+        if collecting:
+            gc.enable()
     return Captured(x, y, cost, graph.replay)
 
 

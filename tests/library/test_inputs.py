@@ -38,7 +38,10 @@ FORMS = {
     "arrays of one shape": (lambda self, *x: self.net(torch.stack(x, 1)), tuple(X.T.numpy())),
     "rows as arrays": (lambda self, x: self.net(x), tuple(X.numpy())),
     "nested": (lambda self, x: two_arguments(self, x["a"][0], x["b"]), {"a": (A,), "b": pd.DataFrame(B.numpy())}),
-    "a data frame": (lambda self, x: self.net(x), pd.DataFrame(X.flip(0).double().numpy())[::-1].reset_index(drop=True)),
+    "a data frame": (
+        lambda self, x: self.net(x),
+        pd.DataFrame(X.flip(0).double().numpy())[::-1].reset_index(drop=True),
+    ),
     ".logits": (lambda self, x: SimpleNamespace(logits=self.net(x), cache=object()), X),
     "a dict with logits": (lambda self, x: {"logits": self.net(x)}, X),
 }

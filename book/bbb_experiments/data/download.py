@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pooch
 from requests import RequestException
 
 from .files import BadFile, DataError, cache_entry, content_digest
@@ -21,6 +20,7 @@ class DownloadError(DataError):
 
 def download(urls: Sequence[str], target: Path, digest: str, max_bytes: int) -> None:
     """Make sure that ``target`` exists, from the first of ``urls`` whose decompressed content has this ``digest``."""
+    import pooch  # it imports tqdm.auto, which warns in a notebook that has no widgets
 
     class Limited(io.BufferedWriter):  # or a server that never stops would fill the disk
         def write(self, chunk: Any) -> int:
