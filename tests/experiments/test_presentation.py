@@ -91,7 +91,7 @@ def test_the_html_has_the_anchor_alt_text_downloads_and_credit():
     assert page.select_one("a[download]")["href"] == "out/figure2.pdf"
     assert "Figure 2: Error & time" in page.figcaption.text and "runs at quick scale" in page.figcaption.text
     sentence, bibtex = (block.text for block in page.select("pre"))
-    assert all(part in sentence for part in ("Figure 2", version("bbb"), "Blundell"))
+    assert all(part in sentence for part in ("Figure 2", f"version {version('bbb').split('!')[-1]},", "Blundell"))
     entries = pybtex.database.parse_string(bibtex, "bibtex").entries
     assert list(entries) == ["bbb-figure2", "blundell2015weight"]
     assert entries["bbb-figure2"].fields["title"] == r"{Figure 2: Error \& time}"

@@ -1,6 +1,5 @@
 """The regression experiment: its data, its bands, its runs and its search."""
 
-import warnings
 from collections import Counter
 from dataclasses import replace
 
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-import bbb
 from bbb_experiments import regression, searches
 from bbb_experiments.errors import UserError
 from bbb_experiments.regression import Regression, compared, plan, search
@@ -129,12 +127,6 @@ def test_that_search_is_even_handed_and_avoids_the_reported_seeds(searched):
     tried = Counter((record.settings["method"], record.settings["seed"]) for record in searched)
     assert len(tried) == 4 * 3 and set(tried.values()) == {18}
     assert {each.seed for each in compared("paper")} == set(range(10)) and min(seed for _, seed in tried) >= 100
-
-
-def test_a_run_that_is_meant_to_stop_early_gives_no_warning(run):
-    unfit = Regression(units=4, epochs=2, noise_sd=0.001)
-    with warnings.catch_warnings(action="error", category=bbb.FitWarning):
-        assert len(unfit.opening(run)["nll"]) == 2
 
 
 def test_the_plan_won_the_smaller_search():

@@ -1,7 +1,5 @@
 """One regression run: fit a network to points from the curve. It takes seconds, and keeps no checkpoint."""
 
-import warnings
-
 import numpy as np
 import torch
 from torch import nn
@@ -35,7 +33,5 @@ def train(settings: Regression, run: Run, epochs: int) -> tuple[nn.Module, bbb.G
     optimizer = settings.optimizer_for(learned, settings.weight_decay or 0)
     data = tuple(map(torch.as_tensor, training_data(settings.points, settings.seed)))
     options = {"optimizer": optimizer, "scheduler": CosineAnnealingLR(optimizer, settings.epochs)}
-    # A replay and a smoke run are meant to stop before they fit, and every record measures its own band.
-    with warnings.catch_warnings(action="ignore", category=bbb.FitWarning):
-        history = run.fit(settings, model, likelihood, data, epochs, **options, **settings.fit_options)
+    history = run.fit(settings, model, likelihood, data, epochs, **options, **settings.fit_options)
     return model, likelihood, {name: np.array(history[name], np.float32) for name in ("nll", "kl")}
