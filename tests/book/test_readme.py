@@ -5,8 +5,11 @@ import re
 import shlex
 import shutil
 import sys
+import warnings
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from book_tools import assert_succeeded, run
 
@@ -19,10 +22,11 @@ from bbb_experiments.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+FIRST_EXAMPLE, TABLE_EXAMPLE = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
 
 
 def test_the_example_learns():
-    [example], printed = re.findall(r"```python\n(.*?)```", README, re.DOTALL), []
+    example, printed = FIRST_EXAMPLE, []
     with bbb.seeded(0):
         exec(example, names := {"print": printed.append})  # noqa: S102
         x = names["x"]
@@ -32,6 +36,24 @@ def test_the_example_learns():
     assert printed[0][0, 1] > 0.9 and printed[1].item() == pytest.approx(math.sin(1), abs=0.15)
     assert (classes == (x[:, 0] * x[:, 1] > 0)).float().mean() > 0.95
     assert (values - x[:, 0].sin()).std() < 0.15
+
+
+@pytest.mark.parametrize(("name", "least"), [("concrete", -3.2), ("yacht", -1.2)])
+def test_the_example_for_tables_gives_honest_intervals_on_real_ones(name, least, uci_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table, covered, log_likelihoods = pd.DataFrame(np.loadtxt(uci_data / name / "data.txt")), [], []
+    for split in range(3):
+        for part in "train", "test":
+            table.iloc[np.loadtxt(uci_data / name / f"index_{part}_{split}.txt", int)].to_csv(
+                f"{part}.csv", index=False
+            )
+        with bbb.seeded(split), warnings.catch_warnings(action="error", category=bbb.FitWarning):
+            exec(TABLE_EXAMPLE, names := {})  # noqa: S102
+        targets, (low, high) = names["test"].iloc[:, -1], (names[end][:, 0].numpy() for end in ("low", "high"))
+        covered += list((low <= targets) & (targets <= high))
+        standardised = names["predictive"].log_prob(names["y_test"]).mean().item()
+        log_likelihoods.append(standardised - math.log(names["sd"].iloc[-1]))
+    assert len(TABLE_EXAMPLE.splitlines()) <= 10 and np.mean(covered) >= 0.8 and np.mean(log_likelihoods) >= least
 
 
 def test_the_verdicts_are_those_of_the_shipped_records(tmp_path):

@@ -183,3 +183,19 @@ def test_the_paper_profile_is_the_papers_protocol():
 def test_bad_settings_are_named(bad):
     with pytest.raises(UserError, match=list(bad)[-1]):
         Mnist(**bad)
+
+
+def test_rho_has_its_own_rate():
+    settings = mnist.Mnist(units=4, lr=0.1, rho_lr=0.5)
+    model = settings.network()
+    rates = {p: group["lr"] for group in settings.optimizer_for(model).param_groups for p in group["params"]}
+    assert {(name.rpartition(".")[2], rates[p]) for name, p in model.named_parameters()} == {("mu", 0.1), ("rho", 0.5)}
+
+
+def test_a_curve_of_averaged_draws_scores_the_first_epochs_every_nth_and_the_last(any_data, tmp_path):
+    small = mnist.Mnist(units=4, epochs=8, train_size=64, test_samples=1, test=False)
+    at_mean, drawn = Workspace.open("smoke", tmp_path, any_data).train([small, small.replace(curve_samples=3)])
+    scored = [epoch for epoch, cost in enumerate(drawn.arrays["val_nll"], start=1) if not math.isnan(cost)]
+    assert scored == [1, 2, 3, 6, 8] and drawn.summary["best_epoch"] in scored
+    assert drawn.arrays["nll"].tolist() == at_mean.arrays["nll"].tolist()
+    assert drawn.arrays["val_nll"][0] != at_mean.arrays["val_nll"][0]

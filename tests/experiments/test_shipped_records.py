@@ -114,3 +114,10 @@ def test_the_ensemble_is_made_of_the_shipped_plain_networks(tmp_path):
     compared, _bayesian, _dropout, *members = workspace.records([settings, *settings.networks])
     errors = 100 * compared.arrays["member_wrong"].mean(axis=1)
     assert errors.tolist() == pytest.approx([member.summary["test_error"] for member in members])
+
+
+def test_the_search_for_pruning_scores_three_validation_errors_alike():
+    records = searches.records("mnist-pruning")
+    scores = [(r.summary["last_val_error"] + 100 * r.arrays["pruned_val"][1:].sum()) / 3 for r in records]
+    assert searches.pruning_ranking(records)["score"].tolist() == pytest.approx(sorted(scores))
+    assert all(not record.settings["test"] and record.settings["seed"] == 100 for record in records)
