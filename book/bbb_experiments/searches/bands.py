@@ -51,7 +51,7 @@ def bands_table(records: Sequence[Record]) -> Table:
     ]
     described = [settings.describe(*_SEARCHED) for settings in ranking["settings"]]
     return Table(
-        "regression-range",
+        "regression-bands",
         "The search over the whole range",
         f"The score is the log loss on fresh points from 0 to {FAR}, in nats for each point, as a mean over the search's "
         f"seeds; lower is better. The training data end at {EDGE}. The download has every choice of settings.",
