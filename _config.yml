@@ -45,6 +45,7 @@ sphinx:
     ]
     language: en_GB
     autodoc_default_options: { members: true, exclude-members: ordinary }
+    autodoc_preserve_defaults: true
     autodoc_inherit_docstrings: false
     autodoc_member_order: bysource
     napoleon_use_ivar: true

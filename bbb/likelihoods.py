@@ -22,7 +22,7 @@ class Likelihood(nn.Module):
 
     @property
     def capturable(self) -> bool:
-        """Whether a CUDA graph may replay ``nll``: it must do nothing in Python, and read nothing back from the device."""
+        """Whether a CUDA graph may replay ``nll``, which must then do nothing in Python, and read nothing back from the device."""
         return (
             type(self).nll.__module__ == __name__
             and type(self).from_model.__module__ == __name__
@@ -153,6 +153,9 @@ ONE_LOGIT = "one logit for each example needs BernoulliLikelihood, as Categorica
 
 class BernoulliLikelihood(_OfOneTensor):
     """For answers of yes or no, one or several to an example: each output is a logit, and ``y`` holds 0 and 1."""
+
+    def __init__(self) -> None:  # or the reference would show nn.Module's arguments
+        super().__init__()
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
         if y.device.type == "cpu":

@@ -39,7 +39,7 @@ def predict(
         batch_size: The rows that go through the model at a time. All of them share each draw.
 
     Returns:
-        A torch distribution on the model's device, in float32 at least: :class:`PredictedClasses`,
+        A torch distribution on the model's device, in float32 at least. It is :class:`PredictedClasses`,
         :class:`PredictedLabels` or :class:`PredictedValues`, as the likelihood has it.
 
     Example:

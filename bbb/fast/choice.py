@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from bbb.fast import build, safety
 from bbb.fast.step import FusedStep
 from bbb.layers import BayesMLP, locally_sampled
-from bbb.likelihoods import CategoricalLikelihood, GaussianLikelihood, Likelihood
+from bbb.likelihoods import CategoricalLikelihood, GaussianLikelihood
 from bbb.precision import without_autocast
 from bbb.priors import ScaleMixturePrior
 from bbb.seeding import seeded
@@ -59,10 +60,10 @@ def fault_on(device: torch.device) -> str | None:
 def trial(device: torch.device) -> str | None:
     """What goes wrong when small networks take a few steps on the device, graph included, and on the CPU, from one seed."""
     try:
-        for bayesian in True, False:
+        for case in "drawn", "slab", "local", "dropout":
             ours, theirs = (
-                _moves(bayesian, device, compiled=True),
-                _moves(bayesian, torch.device("cpu"), compiled=False),
+                _moves(case, device, compiled=True),
+                _moves(case, torch.device("cpu"), compiled=False),
             )
             for found, expected in zip(ours, theirs, strict=True):
                 if not (found - expected).norm() <= TOLERANCE * expected.norm():
@@ -72,19 +73,30 @@ def trial(device: torch.device) -> str | None:
     return None
 
 
-def _moves(bayesian: bool, device: torch.device, compiled: bool) -> list[Tensor]:
+def _moves(case: str, device: torch.device, compiled: bool) -> list[Tensor]:
     """The steps' costs, and how each parameter moved."""
-    with seeded("trial"), torch.device("cpu"), without_autocast(device), without_autocast(torch.device("cpu")):
-        x, y = torch.randn(6, 32, 40).float().to(device), torch.randint(3, (6, 32)).to(device)
-        model: nn.Module = BayesMLP(SIZES, prior=ScaleMixturePrior(0.5, 0.5, 0.1), init_sigma=0.1)
-        if not bayesian:
-            model = nn.Sequential(nn.Dropout(0.2), nn.Linear(40, 30), nn.ReLU(), nn.Dropout(0.5), nn.Linear(30, 3))
-        parameters = list(model.to(device, torch.float32).parameters())
+    cpu = torch.device("cpu")
+    with seeded("trial", device=device), cpu, without_autocast(device), without_autocast(cpu):
+        x, y = torch.randn(6, 32, SIZES[0]).float().to(device), torch.randint(3, (6, 32)).to(device)
+        plain = _small_step(case, device)
+        parameters = list(plain.model.parameters())
         before = [parameter.detach().clone() for parameter in parameters]
-        likelihood: Likelihood = GaussianLikelihood() if bayesian else CategoricalLikelihood()
-        optimizer = torch.optim.Adam(parameters, eps=0.1) if bayesian else torch.optim.SGD(parameters)
-        step = FusedStep(PlainStep(model, likelihood.to(device, torch.float32), optimizer), compiled=compiled)
+        step = FusedStep(plain, compiled=compiled)
         costs = step.epoch(zip(x, y, strict=True), [0.5**i for i in range(len(x))])
-    if not step.fused or (compiled and not step.graphs.captured):
+    if not step.fused or (compiled and case != "local" and not step.graphs.captured):
         raise RuntimeError(step.obstacle or "no step was captured in a graph")
     return [costs.cpu(), *((after.detach() - first).cpu() for after, first in zip(parameters, before, strict=True))]
+
+
+def _small_step(case: str, device: torch.device) -> PlainStep:
+    model: nn.Module
+    if case == "dropout":
+        model = nn.Sequential(nn.Dropout(0.2), nn.Linear(SIZES[0], 30), nn.ReLU(), nn.Dropout(0.5), nn.Linear(30, 3))
+        return PlainStep(model, CategoricalLikelihood(), torch.optim.SGD(model.to(device, torch.float32).parameters()))
+    if case == "local":  # its noise is each device's own, and so must be too small to show
+        model = BayesMLP(SIZES, sampling="local", init_sigma=1e-6)
+    else:
+        model = BayesMLP(SIZES, prior=ScaleMixturePrior(0.5, 0.5, 0.1), init_sigma=0.1)
+    adam = torch.optim.Adam(model.to(device, torch.float32).parameters(), eps=0.1)
+    options: dict[str, Any] = {"samples": 2, "closed_form": "slab"} if case == "slab" else {}
+    return PlainStep(model, GaussianLikelihood().to(device, torch.float32), adam, **options)

@@ -140,6 +140,14 @@ def test_it_follows_autograd(prior, rho, device):
     assert_same_path(FusedStep(first, compiled=True), plain, x / 100 if rho else x, y, [0.5] * 4, noise, atol=1e-5)
 
 
+def test_local_sampling_follows_its_twin_in_c(device):
+    """A GPU draws the outputs with a generator of its own, so there the noise must be too small to show."""
+    model = small(bbb.GaussianPrior(0.5), sampling="local")
+    for q in bbb.posteriors(model) if device.type == "cuda" else ():
+        nn.init.constant_(q.rho, -20)
+    assert_same_epochs(*twins(model, "adam-decay", device), device)
+
+
 def test_a_nan_is_not_hidden(device):
     ours, _ = twins(small(), "sgd", device)
     ours.model[0].weight.rho.data[0, 0] = torch.nan

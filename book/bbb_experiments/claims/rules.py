@@ -84,7 +84,7 @@ def table1(records: Records) -> Finding:
         for row in TABLE1
         if (widths := [cell.units for cell in far_below if cell.row == row])
     ]:
-        ours += f", which is bettered by 0.25 or more with {' and '.join(bettered)}"
+        ours += f". The paper's error is bettered by 0.25 or more with {' and '.join(bettered)}"
     return Finding(at_most(excess[own], 0.15, noise[own]), at_most(excess[~own], 0.25, noise[~own]), ours)
 
 
@@ -145,7 +145,9 @@ def figure4(records: Records) -> Finding:
     modes, cut = statistics.snr_modes(records[0]), statistics.snr_cut(records[0], published.FIGURE4_CUT)
     peaks = f"modes at {10 ** modes[0]:.2g} and {10 ** modes[1]:.2g}" if modes else "one mode"
     between = modes is not None and modes[0] < cut < modes[1]
-    return Finding(Condition(modes is not None), Condition(between), f"{peaks}; the cut at {10**cut:.2g}")
+    return Finding(
+        Condition(modes is not None), Condition(between), f"{peaks}; 75% of the ratios are below {10**cut:.2g}"
+    )
 
 
 def table2(records: Records) -> Finding:

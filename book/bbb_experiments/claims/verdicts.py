@@ -119,7 +119,7 @@ def table(workspace: Config) -> Table:
         "rule's main condition and its further one, and “partly” the main one alone. “Within noise” turns on a "
         "difference that chance could give. “Depends on” comes out the other way in other full-length runs, which the "
         "chapter shows. “On our settings” is not yet a verdict on the paper: our runs depart from its method, or left "
-        "something unsearched.",
+        "something unsearched. Three errors in a row are those at 400, 800 and 1200 units.",
         frame=pd.DataFrame(cells),
         data=data,
         records=list({record.key: record for verdict in verdicts for record in verdict.records}.values()),

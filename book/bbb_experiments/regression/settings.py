@@ -58,4 +58,5 @@ class Regression(Recipe):
         return band_summary(arrays)
 
     def relative_cost(self) -> float:
-        return self.epochs * (4 + math.ceil(self.points / self.batch_size))  # an epoch's overhead is some four steps
+        steps = 4 + math.ceil(self.points / self.batch_size)  # an epoch's overhead is some four steps
+        return self.epochs * steps * max(1, self.units / 100) ** 2  # a narrower network is all overhead

@@ -137,7 +137,7 @@ def make_record(settings: Settings, run: Run) -> Record:
         raise
     except (MemoryError, RuntimeError) as error:  # on a CPU, torch tells of it only in words
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY.search(str(error)):
-            raise OutOfMemory(f"{settings} is too large for memory: {error}") from None
+            raise OutOfMemory(f"this run is too large for memory ({error}): {settings}") from None
         raise
     source["duration"] = round(time.monotonic() - started, 2)
     source["cpu_time"] = round(time.process_time() - cpu_started, 2)

@@ -1,4 +1,4 @@
-"""The search behind Figure 5: four networks, scored on fresh points over the whole plotted range."""
+"""The search behind Figure 5: four networks, scored on fresh points from x = 0 to 1.2."""
 
 from collections.abc import Sequence
 

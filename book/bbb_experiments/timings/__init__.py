@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bbb_experiments import bandit, calibration, mnist, nuts
+from bbb_experiments import bandit, calibration, mnist, nuts, regression
 from bbb_experiments.config import PROFILES
 from bbb_experiments.presentation import Table
 from bbb_experiments.runs import Settings
@@ -31,7 +31,8 @@ def table() -> Table:
         "Time for each chapter",
         f"Measured by `make book` from nothing: {where}. A run that several chapters share counts "
         "for the first of them. The last column is not measured: it is the training time on *one* core, scaled up from "
-        "the shipped records, and a dash there means about the same as `quick`.",
+        "the shipped records, and a dash there means about the same as `quick`. The regression chapter was timed "
+        "under `quick` with a quarter of its runs; with all, it takes about as long as under `paper`.",
         frame=frame.map(_duration).rename_axis("Chapter"),
         data=data.rename_axis("chapter").add_suffix(" (s)"),
     )
@@ -41,6 +42,7 @@ def _paper_estimates() -> dict[str, float]:
     table1 = mnist.plan("paper")
     runs: dict[str, list[Settings]] = {
         "classification": [*table1],
+        "regression": [*regression.compared("paper")],
         "bandits": [*bandit.plan("paper")],
         "calibration": [run for run in calibration.plan("paper")[0].networks if run not in table1],
         "true-posterior": [*nuts.plan("paper")],
