@@ -45,7 +45,7 @@ class FusedStep(PlainStep):
     def epoch(self, batches: Iterable[tuple[Tree, Tree]], kl_weights: Sequence[float]) -> Tensor:
         self.begin_epoch()
         numbered = enumerate(zip(batches, kl_weights, strict=True), start=1)
-        return torch.stack([self(x, y, share, keep_gradients=i == len(kl_weights)) for i, ((x, y), share) in numbered])
+        return torch.stack([self(x, y, share, i == len(kl_weights)) for i, ((x, y), share) in numbered])
 
     def begin_epoch(self) -> None:
         self._plan()
@@ -62,7 +62,7 @@ class FusedStep(PlainStep):
         if self.fused and (self.addresses != self._addresses() or self.versions != self._versions()):
             self.begin_epoch()
 
-    def __call__(self, x: Tree, y: Tree, kl_weight: float, *, keep_gradients: bool = False) -> Tensor:
+    def __call__(self, x: Tree, y: Tree, kl_weight: float, keep_gradients: bool = False) -> Tensor:
         """Writing the gradients to ``.grad`` costs time, so only ``keep_gradients`` does it."""
         self.refresh()
         if not self.fused or (self.network and not takes(self.network.shapes, x, self.device)):

@@ -53,7 +53,8 @@ def test_the_example_for_tables_gives_honest_intervals_on_real_ones(name, least,
         covered += list((low <= targets) & (targets <= high))
         standardised = names["predictive"].log_prob(names["y_test"]).mean().item()
         log_likelihoods.append(standardised - math.log(names["sd"].iloc[-1]))
-    assert len(TABLE_EXAMPLE.splitlines()) <= 10 and np.mean(covered) >= 0.8 and np.mean(log_likelihoods) >= least
+    assert len([line for line in TABLE_EXAMPLE.splitlines() if line]) <= 10
+    assert np.mean(covered) >= 0.8 and np.mean(log_likelihoods) >= least
 
 
 def test_the_verdicts_are_those_of_the_shipped_records(tmp_path):

@@ -35,7 +35,9 @@ def checked(tmp_path_factory):
     """One kernel runs all the cases, since nbval goes on after a cell has failed."""
     path = write_notebook(tmp_path_factory.mktemp("stand-in") / "cases.ipynb", START, *SOUND, *MISTAKES)
     result = nbval(path, strict=False, **STAND_IN)
-    return dict(zip([START, *SOUND, *MISTAKES], verdicts(result), strict=True)), result.stdout
+    return dict(zip([START, *SOUND, *MISTAKES], verdicts(result), strict=True)), result.stdout.partition(
+        "short test summary"
+    )[0]
 
 
 @pytest.mark.parametrize("source", SOUND)

@@ -141,7 +141,7 @@ def test_a_sweep_goes_on_past_a_run_too_large_for_memory(command, grid, workspac
 
 
 def test_outside_a_sweep_a_run_too_large_for_memory_is_an_error_once_the_others_are_safe(workspace):
-    with pytest.raises(UserError, match="units=.* is too large for memory"):
+    with pytest.raises(UserError, match="too large for memory.*units="):
         workspace.train([settings_class("regression")(units=10**16), Toy()])
     assert [record.experiment for record in load_all(workspace.out / "records")] == ["toy"]
 
