@@ -199,3 +199,12 @@ def test_a_curve_of_averaged_draws_scores_the_first_epochs_every_nth_and_the_las
     assert scored == [1, 2, 3, 6, 8] and drawn.summary["best_epoch"] in scored
     assert drawn.arrays["nll"].tolist() == at_mean.arrays["nll"].tolist()
     assert drawn.arrays["val_nll"][0] != at_mean.arrays["val_nll"][0]
+
+
+def test_a_record_counts_the_weights_that_pruning_leaves_to_each_pixel(workspace, any_data):
+    [record] = workspace.records([Mnist(**SMALL)])
+    kept, weights = record.arrays["kept_by_pixel"], 24 * (785 + 25 + 10) + 10
+    assert kept.shape == (len(record.arrays["fractions"]), 784) and (kept[0] == 24).all()
+    assert (np.diff(kept, axis=0) <= 0).all()
+    left = (1 - record.arrays["fractions"]) * weights
+    assert (kept.sum(1) <= left + 1).all() and (kept.sum(1) >= left - (weights - 24 * 784) - 1).all()

@@ -7,6 +7,7 @@ Beside the curves of each epoch, a record holds these arrays, where EPOCH is ``b
 - ``weight_counts``, ``weight_std``, ``snr_counts`` and ``median_sigma``: the last epoch's weights;
 - ``pruned_val``: the validation error without each of the ``fractions`` of the weights, for a Bayesian network;
 - ``pruned_RANKING``: the test error likewise, for the rankings ``snr``, ``magnitude`` and ``random``;
+- ``kept_by_pixel``: how many weights out of each pixel are left by ``snr``, with a row for each of the ``fractions``;
 - ``exported_error``, ``exported_bytes`` and ``dense_bytes``: the pruned means as an ordinary, sparse network.
 """
 
@@ -108,6 +109,7 @@ def _pruning(model: nn.Module, judge: _Judge, test: Images, compare: bool) -> di
         for name, scores in rankings.items()
     }
     exported = [bbb.to_ordinary(bbb.prune(model, share)) for share in FRACTIONS]
+    found["kept_by_pixel"] = torch.stack([network[0].weight.count_nonzero(0) for network in exported]).int()
     found["exported_error"] = [judge.error(network, test) for network in exported]
     found["exported_bytes"] = [len(safetensors.torch.save(sparse_tensors(network))) for network in exported]
     found["dense_bytes"] = len(safetensors.torch.save(exported[0].state_dict()))
