@@ -9,6 +9,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from contextlib import chdir
 from pathlib import Path
 
+import facts
+import listings
 import nbformat
 import papermill
 import yaml
@@ -23,6 +25,7 @@ BOOK = Path(__file__).resolve().parents[1]
 CONFIG = BOOK.parent / "_config.yml"
 GPU_NOTEBOOK = BOOK / "colab" / "test-gpu.ipynb"  # no chapter: it runs the chapters' tests
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+FOLDED = {"hide-input", "hide-cell", "remove-input", "remove-cell"}  # the tags of cells that only keep the books
 
 INSTALL_CELL = """\
 # This notebook needs the book's package. In a clone of the repository: pip install ".[book]"
@@ -119,6 +122,7 @@ def execute(source: Path, target: Path, folder: Path, config: Path) -> dict[str,
     for cell in notebook.cells:
         if "install" in cell.metadata.get("tags", []):
             cell.source = install_cell(config)
+    facts.glue(notebook, source.stem)
     print(f"Executing {source.name}", flush=True)
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
@@ -147,12 +151,14 @@ def execute(source: Path, target: Path, folder: Path, config: Path) -> dict[str,
 
 
 def without_traces(notebook: NotebookNode) -> NotebookNode:
-    """Drop the timings and paths that execution leaves in the metadata, and number the cells' ids."""
+    """Drop the timings and paths that execution leaves in the metadata, number the cells' ids, and fold the bookkeeping."""
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python", "pygments_lexer": "ipython3"}}
     notebook.nbformat_minor = 5
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         cell.metadata = {key: value for key, value in cell.metadata.items() if key in ("tags", "mystnb") and value}
+        if FOLDED & set(cell.metadata.get("tags", [])):
+            cell.metadata |= {"jupyter": {"source_hidden": True}, "cellView": "form"}  # for JupyterLab, and for Colab
         if "parameters" in cell.metadata.get("tags", []):
             cell.metadata["mystnb"] = {
                 f"code_prompt_{verb}": f"{verb.title()} the parameters" for verb in ("show", "hide")
@@ -166,14 +172,18 @@ def require_files(pages: list[Path]) -> None:
 
 
 def refresh(paths: list[Path]) -> None:
-    """Replace the notebooks' outputs by those of a fresh run under the recorded profile, in an empty folder."""
+    """Update the notebooks' listings, and replace their outputs by those of a run under ``recorded``, with no data."""
     require_files(paths)
+    for path in paths:
+        listings.update(notebook := nbformat.read(path, as_version=4))
+        nbformat.write(notebook, path)
     if (addressed := with_address()) != nbformat.read(GPU_NOTEBOOK, as_version=4):
         nbformat.write(addressed, GPU_NOTEBOOK)
     os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu")
     for name in ("BBB_OUT", "BBB_DATA"):
         os.environ.pop(name, None)
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["BBB_CACHE"] = str(Path(folder, "cache"))
         execute_all({path.resolve(): path.resolve() for path in paths}, Path(folder))
 
 

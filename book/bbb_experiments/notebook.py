@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partialmethod
 from inspect import cleandoc
 from itertools import pairwise
-from pathlib import Path
-from urllib.parse import quote
 
 import torch
 from IPython import get_ipython
@@ -17,8 +15,7 @@ from IPython.display import display
 
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import Exhibit, style
-from bbb_experiments.presentation.markup import with_mathml
-from bbb_experiments.presentation.page import exhibit_html, varying
+from bbb_experiments.presentation.page import outputs, varying
 from bbb_experiments.runs import Record, Run, settings_of
 from bbb_experiments.runs.context import expect_under_training
 from bbb_experiments.workspace import Workspace
@@ -64,11 +61,9 @@ class Chapter:
 
         Pass ``varies=True`` if the cells or the caption hold numbers that differ between processors.
         """
-        links = {path.suffix[1:]: _link(path) for path in exhibit.export(self.workspace.out, self.profile)}
-        html = exhibit_html(exhibit, self.profile, self.device, links)
-        if "google.colab" in sys.modules:  # it runs no MathJax on HTML outputs
-            html = with_mathml(html)
-        display({"text/html": varying(html) if varies else html, "text/plain": exhibit.heading}, raw=True)
+        files = exhibit.export(self.workspace.out, self.profile)
+        for data, metadata in outputs(exhibit, self.profile, self.device, files, varies):
+            display(data, metadata=metadata, raw=True)
 
     def say(self, markdown: str, *, varies: bool = False) -> None:
         """Display prose that holds computed numbers. Pass ``varies=True`` if they differ between processors."""
@@ -143,11 +138,3 @@ def _hide_progress_bars() -> None:
     if "tqdm" in sys.modules:  # it reads the variable only when first imported
         bar = sys.modules["tqdm"].tqdm
         bar.__init__ = partialmethod(bar.__init__, disable=True)
-
-
-def _link(path: Path) -> str:
-    """An address relative to the notebook's folder, which is how JupyterLab finds a file."""
-    try:
-        return quote(Path(os.path.relpath(path)).as_posix())
-    except ValueError:  # on another Windows drive
-        return path.resolve().as_uri()

@@ -21,7 +21,7 @@ from bbb_experiments.workspace import PROFILES
 def shown(monkeypatch, tmp_path):
     """What has been displayed."""
     outputs = []
-    monkeypatch.setattr(notebook, "display", lambda data, raw: outputs.append(data))
+    monkeypatch.setattr(notebook, "display", lambda data, **options: outputs.append(data))
     monkeypatch.chdir(tmp_path)
     for name in ("BBB_PROFILE", "BBB_OUT", "BBB_DEVICE"):
         monkeypatch.delenv(name, raising=False)

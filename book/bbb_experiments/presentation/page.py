@@ -1,11 +1,15 @@
 """An exhibit as HTML that reads well both in JupyterLab, without a style sheet, and in the site."""
 
+import os
+import sys
 from base64 import b64encode
 from html import escape
+from pathlib import Path
+from urllib.parse import quote
 
 from bbb_experiments.presentation import credit
 from bbb_experiments.presentation.exhibits import Exhibit, Figure, Table
-from bbb_experiments.presentation.markup import to_html
+from bbb_experiments.presentation.markup import to_html, with_mathml
 
 _PIXELS_PER_INCH = 135
 _FORMATS = {"tex": "LaTeX", "md": "Markdown"}
@@ -14,6 +18,14 @@ _FORMATS = {"tex": "LaTeX", "md": "Markdown"}
 def varying(text: str) -> str:
     """Mark HTML or Markdown as differing from one machine or commit to the next, so that nbval does not compare it."""
     return f"<!-- varies -->\n\n{text}\n\n<!-- /varies -->"
+
+
+def outputs(exhibit: Exhibit, profile: str, device: str, files: list[Path], varies: bool) -> list[tuple[dict, dict]]:
+    """The data and the metadata of each notebook output that shows the exhibit."""
+    html = exhibit_html(exhibit, profile, device, {path.suffix[1:]: _link(path) for path in files})
+    if "google.colab" in sys.modules:  # it runs no MathJax on HTML outputs
+        html = with_mathml(html)
+    return [({"text/html": varying(html) if varies else html, "text/plain": exhibit.heading}, {})]
 
 
 def exhibit_html(exhibit: Exhibit, profile: str, device: str, links: dict[str, str]) -> str:
@@ -55,3 +67,11 @@ def _body(exhibit: Exhibit, profile: str) -> str:
     body = "\n".join(row("td", list(texts)) for texts in cells.values)
     table = f"<table><thead>{row('th', list(cells.columns))}</thead><tbody>\n{body}\n</tbody></table>"
     return f'<div class="exhibit-table" tabindex="0">{table}</div>'
+
+
+def _link(path: Path) -> str:
+    """An address relative to the notebook's folder, which is how JupyterLab finds a file."""
+    try:
+        return quote(Path(os.path.relpath(path)).as_posix())
+    except ValueError:  # on another Windows drive
+        return path.resolve().as_uri()
