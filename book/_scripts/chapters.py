@@ -179,7 +179,7 @@ def refresh(paths: list[Path]) -> None:
         nbformat.write(notebook, path)
     if (addressed := with_address()) != nbformat.read(GPU_NOTEBOOK, as_version=4):
         nbformat.write(addressed, GPU_NOTEBOOK)
-    os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu")
+    os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu", BBB_AS_PUBLISHED="1")
     for name in ("BBB_OUT", "BBB_DATA"):
         os.environ.pop(name, None)
     with tempfile.TemporaryDirectory() as folder:

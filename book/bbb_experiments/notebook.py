@@ -13,6 +13,7 @@ import torch
 from IPython import get_ipython
 from IPython.display import display
 
+from bbb_experiments.config import switch
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import Exhibit, style
 from bbb_experiments.presentation.page import outputs, varying
@@ -50,6 +51,11 @@ class Chapter:
     @property
     def device(self) -> str:
         return self.workspace.device
+
+    @property
+    def as_published(self) -> bool:
+        """Whether to hold live results to the prose. The tests and ``make notebooks`` do; a reader is free to differ."""
+        return switch("BBB_AS_PUBLISHED")
 
     def in_double_precision(self) -> "Chapter":
         """Make float64 torch's default. Apple's GPUs lack it, so there the chapter moves to the CPU."""

@@ -28,7 +28,7 @@ def test_papermill_runs_it_in_smoke_from_another_folder(chapter, data_variables,
     """On the GPU, or else on the stand-in for one. The CPU has its turn under nbval."""
     name, variables = ("standin", STAND_IN) if device.type == "cpu" else (device, {})
     parameters = {"profile": "smoke", "device": name, "out": out / "papermill"}
-    assert_succeeded(papermill(chapter, tmp_path, parameters, **data_variables, **variables))
+    assert_succeeded(papermill(chapter, tmp_path, parameters, BBB_AS_PUBLISHED=1, **data_variables, **variables))
     outputs = [output for cell in code_cells(tmp_path / "executed.ipynb") for output in cell.outputs]
     assert "Profile: smoke" in [output.get("data", {}).get("text/plain") for output in outputs]
     assert [path.name for path in tmp_path.iterdir()] == ["executed.ipynb"], "it wrote outside its output folder"
@@ -41,4 +41,6 @@ def test_nbval_passes_it(chapter, data_variables, device, out):
         variables = {"BBB_PROFILE": "recorded", "BBB_CACHE": out / "empty-cache", "BBB_ALLOW_OTHER_DATA": 0}
     else:
         variables = {"BBB_PROFILE": "smoke", **data_variables}
-    assert_succeeded(nbval(chapter, strict=device.type == "cpu", BBB_OUT=out / "nbval", **variables))
+    assert_succeeded(
+        nbval(chapter, strict=device.type == "cpu", BBB_OUT=out / "nbval", BBB_AS_PUBLISHED=1, **variables)
+    )

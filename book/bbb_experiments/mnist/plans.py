@@ -56,6 +56,9 @@ CHOSEN_FOR_PAPER: Choices = {
     },
 }
 
+# What turns a full-length run into one that a reader can wait for. It is scored on the validation set alone.
+SHORT = {"units": 100, "epochs": 20, "lr": 5e-3, "test_samples": 10, "test": False}
+
 
 def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str = "adam") -> Mnist:
     """The settings of one row of Table 1. Under ``smoke`` the network is narrow, whatever ``units`` says."""
@@ -78,6 +81,11 @@ def plan(scale: str) -> list[Mnist]:
         runs += [recipe("local", scale), *(recipe("scaled", scale, units) for units in WIDTHS[scale])]
         runs += [recipe(row, scale, optimizer="sgd") for row in PAPER_ROWS]
     return runs
+
+
+def short() -> Mnist:
+    """The short run that ships with the book, for a reader to compare their own with."""
+    return recipe("mixture", "paper").replace(**SHORT)
 
 
 def widest(scale: str) -> list[Mnist]:

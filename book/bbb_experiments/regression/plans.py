@@ -32,6 +32,14 @@ CHOSEN = (
     Regression(method="ordinary", lr=0.003, weight_decay=0.0),
 )
 
+# What the chapter's controls offer. The last prior, the middle sigma and number of points, and a scale of 1 are Figure 5's.
+EXPLORED_PRIORS = {
+    "scale mixture": {"method": "mixture", "pi": 0.75, "neg_log_sigma2": 8},
+    "narrow Gaussian, s.d. 0.14": {"neg_log_sigma1": 2},
+    "Gaussian, s.d. 1": {},
+}
+EXPLORED = {"init_sigma": (0.001, 0.01, 0.1), "kl_scale": (0.01, 0.1, 1), "points": (20, 200, 1000)}
+
 
 def compared(scale: str) -> list[Regression]:
     """Figure 5's four networks on ten seeds. They take so little time that ``quick`` is the same as ``paper``."""
@@ -44,6 +52,15 @@ def plan(scale: str) -> list[Regression]:
     """Five seeds of the smaller search's two winners, which show how far the result turns on the settings."""
     check_scale(scale)
     return [chosen.replace(seed=seed, **SCALES[scale]) for chosen, seed in product(CHOSEN, SEEDS)]
+
+
+def explored() -> list[Regression]:
+    """Figure 5's first network with every setting of the controls. An epoch keeps its five batches."""
+    start = WINNERS["gaussian"].replace(draws=100)
+    return [
+        start.replace(**prior).replace(init_sigma=sigma, kl_scale=kl_scale, points=points, batch_size=points // 5)
+        for prior, sigma, kl_scale, points in product(EXPLORED_PRIORS.values(), *EXPLORED.values())
+    ]
 
 
 def search() -> list[Regression]:
