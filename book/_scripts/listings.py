@@ -1,14 +1,15 @@
 """Keeps the code on a page the same as the code that ``bbb-reproduce`` runs.
 
 A *listing* is a cell that starts ``# From bbb_experiments.MODULE``. It holds that module's own text of each function,
-class or constant that it names. To change one for good, edit the module and run ``make notebooks``.
+class or constant that it names. A subclass that the module lacks holds its base's own text of each method that it names.
+To change a listing for good, edit the module and run ``make notebooks``.
 """
 
 import ast
 import inspect
 import re
 from importlib import import_module
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from nbformat import NotebookNode
 
@@ -42,7 +43,19 @@ def update(notebook: NotebookNode) -> None:
     for cell in notebook.cells:
         if module := module_of(cell):
             own = definitions(inspect.getsource(module))
-            if missing := [name for name in definitions(cell.source) if name not in own]:
-                raise ValueError(f"a listing shows {missing[0]}, which {module.__name__} does not define")
-            texts = [own[name] for name in definitions(cell.source)]
+            texts = [own.get(name) or _subclass(text, module) for name, text in definitions(cell.source).items()]
             cell.source = f"# From {module.__name__}\n" + "\n\n\n".join(texts)
+
+
+def inherited(text: str, module: ModuleType) -> list[FunctionType]:
+    """The base's functions for the methods that a subclass names."""
+    heading = text.splitlines()[0]
+    match ast.parse(text).body:
+        case [ast.ClassDef(bases=[ast.Name(id=base)], body=body)]:
+            methods = [getattr(getattr(module, base), part.name) for part in body if isinstance(part, ast.FunctionDef)]
+            return [getattr(method, "fget", method) for method in methods]
+    raise ValueError(f"a listing shows {heading!r}, which {module.__name__} does not define")
+
+
+def _subclass(text: str, module: ModuleType) -> str:
+    return text.splitlines()[0] + "\n" + "\n".join(map(inspect.getsource, inherited(text, module))).rstrip()

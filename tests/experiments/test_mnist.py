@@ -54,7 +54,7 @@ def test_the_plain_step_learns_too_and_has_a_key_of_its_own(workspace, any_data,
 
 
 def test_a_graph_may_replay_the_likelihood_only_once_it_has_the_first_costs():
-    likelihood, allowed = mnist.training._NotingLikelihood(), []
+    likelihood, allowed = mnist.training.NotingLikelihood(), []
     for _ in range(10):
         allowed.append(likelihood.capturable)
         likelihood.nll(torch.zeros(1, 10), torch.tensor([0]))

@@ -12,7 +12,7 @@ from bbb_experiments.bandit.settings import Bandit
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
 from bbb_experiments.runs import BAYESIAN_SETTINGS, Record, refuse_diverged
 
-_POINTS = 500  # of a curve
+POINTS = 500  # of a curve
 
 
 def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
@@ -50,7 +50,7 @@ def curves(records: Sequence[Record]) -> pd.DataFrame:
     for agent, runs in by_agent(records).items():
         for record in runs:
             poison, food = (part.cumsum() for part in world.regrets(record.arrays["edible"], record.arrays["eaten"]))
-            at = np.unique(np.linspace(0, len(food), _POINTS + 1)[1:].round().clip(1).astype(int)) - 1
+            at = np.unique(np.linspace(0, len(food), POINTS + 1)[1:].round().clip(1).astype(int)) - 1
             columns = {"regret": poison[at] + food[at], "poison_eaten": poison[at], "food_passed_up": food[at]}
             frames.append(pd.DataFrame({"agent": agent, "seed": record.settings["seed"], "step": at + 1} | columns))
     return pd.concat(frames, ignore_index=True)
@@ -59,7 +59,7 @@ def curves(records: Sequence[Record]) -> pd.DataFrame:
 def figure6(records: Sequence[Record], scale: str) -> Figure:
     data = curves(records)
     figure, axes = subplots(wide=True, height=3.2)
-    _draw(axes, data, "regret")
+    draw_runs(axes, data, "regret")
     means = data.groupby(["agent", "step"])["regret"].mean()
     axes.set(yscale="log", ylabel="cumulative regret", ylim=(max(1, 0.8 * means[:, data["step"].min()].min()), None))
     if (floor := means[:, data["step"].max()].min() / 8) > axes.get_ylim()[0]:
@@ -85,7 +85,7 @@ def regret_parts(records: Sequence[Record], scale: str) -> Figure:
     data = curves(records)
     figure, panels = subplots(1, 2, height=2.7, sharey=True)
     for axes, part in zip(panels, ("poison_eaten", "food_passed_up"), strict=True):
-        _draw(axes, data, part)
+        draw_runs(axes, data, part)
         axes.set_title(part.replace("_", " ").capitalize())
         axes.locator_params(axis="x", nbins=3)
     panels[0].set(ylabel="cumulative regret", ylim=(0, None))
@@ -126,7 +126,8 @@ def regret_table(records: Sequence[Record], scale: str) -> Table:
     )
 
 
-def _draw(axes: Axes, data: pd.DataFrame, column: str) -> None:
+def draw_runs(axes: Axes, data: pd.DataFrame, column: str) -> None:
+    """A thin line for each run, and a thick one for each agent's mean."""
     for agent, runs in data.groupby("agent", sort=False):
         lines, colour = runs.pivot(index="step", columns="seed", values=column), COLOURS.get(str(agent), style.GREY)
         axes.plot(lines, color=colour, lw=0.5, alpha=0.55)

@@ -79,7 +79,7 @@ def play(settings: Bandit, mushrooms: Mushrooms, run: Run, steps: int) -> Arrays
                 for step in range(first, min(first + settings.stretch, steps)):
                     agent.interact(step)
                     bar.update()
-            history.epochs.append({"median_sigma": _median_sigma(agent.model)})
+            history.epochs.append({"median_sigma": median_sigma(agent.model)})
             if saved:
                 saved.save(history)
     found = {
@@ -92,6 +92,6 @@ def play(settings: Bandit, mushrooms: Mushrooms, run: Run, steps: int) -> Arrays
     return {name: values.numpy() for name, values in found.items()}
 
 
-def _median_sigma(model: nn.Module) -> float:
+def median_sigma(model: nn.Module) -> float:
     sigmas = [q.sigma.flatten() for q in bbb.posteriors(model)]
     return torch.cat(sigmas).median().item() if sigmas else 0.0

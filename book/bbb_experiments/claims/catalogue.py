@@ -6,14 +6,22 @@ from typing import NamedTuple
 from bbb_experiments import bandit, mnist, published
 from bbb_experiments.claims import rules
 from bbb_experiments.claims.rules import Finding, Records, listed, pruned
-from bbb_experiments.claims.variations import OF_BANDS, Needs, Variation, bands, of_training, of_training_and_prior
+from bbb_experiments.claims.variations import (
+    OF_BANDS,
+    Needs,
+    Variation,
+    bands,
+    of_pruning,
+    of_training,
+    of_training_and_prior,
+)
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
 from bbb_experiments.regression.plans import JUDGED_PRIOR
 
 _ADAM = "the baselines were trained by Adam, where the paper's are by plain gradient descent"
 _MEAN_CURVE = "the Bayesian curve is of the mean weights, where the paper averages draws"
 _MEAN_EPOCH = "a Bayesian network's epoch was chosen at its mean weights, where the paper averages draws"
-_PRUNING = "the settings were chosen for accuracy, with no regard to pruning"
+_PRUNING = "with the paper's estimator, only settings that were chosen for accuracy alone have run at full length"
 _BANDIT_PRIOR = "the agent's prior was not searched, and its posterior starts far narrower than that prior"
 
 
@@ -125,7 +133,7 @@ CLAIMS = (
         "the 75% cut lies between them",
         _widest("mixture"),
         rules.figure4,
-        of_training_and_prior(),
+        of_pruning(),
         _PRUNING,
     ),
     Claim(
@@ -136,7 +144,7 @@ CLAIMS = (
         "it rises by at most 0.10 points at 75% and 0.30 at 98%",
         _widest("mixture"),
         rules.table2,
-        of_training_and_prior(),
+        of_pruning(),
         _PRUNING,
     ),
     Claim(
@@ -188,3 +196,4 @@ CLAIMS = (
         rules.step_cost,
     ),
 )
+RULES = {claim.id: claim for claim in CLAIMS}

@@ -36,22 +36,22 @@ class Finding(NamedTuple):
     ours: str
 
 
-def _judged(records: Records) -> str:
+def judged_row(records: Records) -> str:
     rows = {cell.row for cell in statistics.cells(records)}
     return next(row for row in _BAYESIAN if row in rows)
 
 
-def _by_width(records: Records, row: str) -> dict[int, list[Record]]:
+def by_width(records: Records, row: str) -> dict[int, list[Record]]:
     return {cell.units: seeds for cell, seeds in sorted(statistics.cells(records).items()) if cell.row == row}
 
 
 def _errors(records: Records, row: str) -> np.ndarray:
-    return np.array([statistics.mean(seeds) for seeds in _by_width(records, row).values()])
+    return np.array([statistics.mean(seeds) for seeds in by_width(records, row).values()])
 
 
 def _first_seeds(records: Records, row: str, rival: str) -> list[tuple[Record, Record]]:
     """At each width."""
-    return [(seeds[0], _by_width(records, rival)[units][0]) for units, seeds in _by_width(records, row).items()]
+    return [(seeds[0], by_width(records, rival)[units][0]) for units, seeds in by_width(records, row).items()]
 
 
 def _significantly_better(records: Records, row: str, rival: str) -> list[bool]:
@@ -69,7 +69,7 @@ def listed(values: Any, style: str = ".2f") -> str:
 
 
 def table1(records: Records) -> Finding:
-    cells, judged = dict(sorted(statistics.cells(records).items())), _judged(records)
+    cells, judged = dict(sorted(statistics.cells(records).items())), judged_row(records)
     errors = [[record.summary["test_error"] for record in seeds] for seeds in cells.values()]
     paper = [TABLE1["mixture" if cell.row == judged else cell.row][cell.units] for cell in cells]
     excess, noise = np.array([np.mean(seeds) for seeds in errors]) - paper, noise_of_means(errors)
@@ -89,7 +89,7 @@ def table1(records: Records) -> Finding:
 
 
 def like_dropout(records: Records) -> Finding:
-    judged = _judged(records)
+    judged = judged_row(records)
     worse = _errors(records, judged) - _errors(records, "dropout")
     noise = np.linalg.norm([_paired_noise(*pair) for pair in _first_seeds(records, judged, "dropout")]) / len(worse)
     never_worse = Condition(not any(_significantly_better(records, "dropout", judged)))
@@ -98,7 +98,7 @@ def like_dropout(records: Records) -> Finding:
 
 def beats(rival: str) -> Callable[[Records], Finding]:
     def rule(records: Records) -> Finding:
-        judged = _judged(records)
+        judged = judged_row(records)
         gaps, pairs = _errors(records, judged) - _errors(records, rival), _first_seeds(records, judged, rival)
         better = every(
             Condition(below(gap, 0).holds, sure=statistics.mcnemar(*pair) < 0.05)
@@ -110,14 +110,14 @@ def beats(rival: str) -> Callable[[Records], Finding]:
 
 
 def _against(records: Records, rival: str) -> str:
-    judged = _judged(records)
+    judged = judged_row(records)
     p = listed((statistics.mcnemar(*pair) for pair in _first_seeds(records, judged, rival)), ".2g")
     return f"{listed(_errors(records, judged))}% against {listed(_errors(records, rival))}%, with p = {p}"
 
 
 def figure2(records: Records) -> Finding:
     """A curve keeps no images, so its noise is that of the paired test at the chosen epochs."""
-    found, judged = statistics.by_row(records), _judged(records)
+    found, judged = statistics.by_row(records), judged_row(records)
     curves = {row: 100 * record.arrays["test_error"] for row, record in found.items()}
     ends = {row: curve[-50:].mean() for row, curve in curves.items()}
     noise = {row: _paired_noise(found[judged], found[row]) for row in ("dropout", "sgd")}
@@ -135,7 +135,7 @@ def figure2(records: Records) -> Finding:
 
 def figure3(records: Records) -> Finding:
     """Like Figure 4, it measures all the weights of one run, so no noise is allowed for."""
-    found, judged = statistics.by_row(records), _judged(records)
+    found, judged = statistics.by_row(records), judged_row(records)
     bayesian, dropout, sgd = (float(found[row].arrays["weight_std"]) for row in (judged, "dropout", "sgd"))
     ours = f"standard deviations: {_BAYESIAN[judged]} {bayesian:.3f}, dropout {dropout:.3f}, no regulariser {sgd:.3f}"
     return Finding(below([dropout, sgd], bayesian), below(sgd, dropout), ours)
@@ -179,7 +179,7 @@ def figure5(records: Records) -> Finding:
 
     def growth(method: str) -> str:
         each = ratios[method].values()
-        return f"{_span(each)} times, and doubles on {sum(ratio >= 2 for ratio in each)} of {len(each)} seeds"
+        return f"{span(each)} times, and doubles on {sum(ratio >= 2 for ratio in each)} of {len(each)} seeds"
 
     ours = f"{statistics.NAMES[prior]}'s band grows {growth(prior)}; the ordinary network's, {growth('ordinary')}"
     return Finding(on_each_set(prior, doubles=True), on_each_set("ordinary", doubles=False), ours)
@@ -220,11 +220,11 @@ def step_cost(records: Records) -> Finding:
     rounds = dict(zip(arrays["names"].tolist(), arrays["times"].swapaxes(0, 1), strict=True))
     fused, plain = ms["fused"] / ms["dropout"], ms["plain"] / ms["dropout"]
     noise = {name: list(map(noise_of_mean, rounds[name] / rounds["dropout"])) for name in ("fused", "plain")}
-    ours = f"{_span(plain)} times in plain PyTorch and {_span(fused)} with our fused C step (SGD and Adam)"
+    ours = f"{span(plain)} times in plain PyTorch and {span(fused)} with our fused C step (SGD and Adam)"
     if "kernel-dropout" in ms:
-        ours += f"; {_span(ms['fused'] / ms['kernel-dropout'])} if dropout is fused too"
+        ours += f"; {span(ms['fused'] / ms['kernel-dropout'])} if dropout is fused too"
     return Finding(at_most(fused, 2.5, noise["fused"]), at_most(plain, 2.5, noise["plain"]), ours)
 
 
-def _span(ratios: Collection[float]) -> str:
+def span(ratios: Collection[float]) -> str:
     return f"{min(ratios):.1f} to {max(ratios):.1f}"

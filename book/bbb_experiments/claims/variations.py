@@ -39,6 +39,11 @@ def of_training_and_prior(*rivals: str) -> tuple[Variation, ...]:
     return *of_training(*rivals), Variation("prior", "the Gaussian prior", _runs(WIDTHS[-1], "gaussian", *rivals))
 
 
+def of_pruning() -> tuple[Variation, ...]:
+    slab = Variation("estimator", "the closed-form slab and a narrower prior", _runs(WIDTHS[-1], "slab"))
+    return slab, *of_training_and_prior()
+
+
 def _runs(units: int, *rows: str, optimizer: str = "adam") -> Needs:
     wanted = {(row, units, optimizer) for row in rows}
     return lambda: [run for run in mnist.plan("paper") if (run.row, run.units, run.optimizer) in wanted]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from bbb_experiments import bench
-from bbb_experiments.claims.catalogue import CLAIMS, Claim
+from bbb_experiments.claims.catalogue import CLAIMS, RULES, Claim
 from bbb_experiments.claims.conditions import Condition
+from bbb_experiments.claims.headlines import HEADLINES
 from bbb_experiments.claims.rules import Finding
 from bbb_experiments.claims.variations import Needs
 from bbb_experiments.config import Config
@@ -19,8 +20,6 @@ from bbb_experiments.runs import Record, runner
 
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
 NOT_RUN = "not run at the paper's scale"
-_CHAPTERS = {"figure5": "regression", "step-cost": "speed", "figure4": "pruning", "table2": "pruning"}
-_CHAPTERS |= dict.fromkeys(("figure6", "flat-regret", "greedy-stalls"), "bandits")
 
 
 class Dependence(NamedTuple):
@@ -102,35 +101,43 @@ def _paragraph(claim: Claim, verdict: Verdict) -> str:
     return f"**{claim.text}: *{verdict.verdict}*{qualifiers}.**\n" + "".join(f"\n- {point}." for point in points)
 
 
-def table(workspace: Config) -> Table:
-    verdicts = judge(workspace)
+def table(workspace: Config, *ids: str) -> Table:
+    """The paper beside us, on all the claims. If some are named, just those, with the runs that reverse them."""
+    verdicts = judge(workspace, *ids)
     data = pd.DataFrame([vars(verdict) for verdict in verdicts]).drop(columns="records")
     data["depends_on"] = [". ".join(map(str, verdict.depends_on)) for verdict in verdicts]
-    cells = {
-        "Claim": [f"[{each.claim}]({_CHAPTERS.get(each.id, 'classification')}.ipynb)" for each in verdicts],
-        "Verdict": [text if text == NOT_RUN else f"**{text}**" for text in data["verdict"]],
-        "Qualifiers": [each.qualifiers for each in verdicts],
-        "Ours": data["ours"],
-    }
+    rows, records = [], []
+    for claim, verdict in zip(_claims(ids), verdicts, strict=True):
+        experiment, link, measure, compare = HEADLINES[claim.id]
+        sound = verdict.verdict != NOT_RUN and not any(record.diverged for record in verdict.records)
+        pair = compare(verdict.records) if sound else ("–", verdict.ours)
+        outcome = f"**{verdict.verdict}**" + (verdict.qualifiers and f" *{verdict.qualifiers}*")
+        rows.append([experiment, f"[{claim.text}]({link})", measure, *pair, outcome])
+        records += verdict.records
+        for other in verdict.depends_on if ids else ():
+            [needs] = (each.needs for each in claim.variations if each.case == other.case)
+            evidence = [record for record in _evidence(needs, workspace) if record]
+            outcome = f"main condition {'holds' if other.main_holds else 'fails'}"
+            rows.append([experiment, f"… with {other.case}", "", *compare(evidence), outcome])
+            records += evidence
     return Table(
-        "verdicts",
+        f"verdicts-{ids[0]}" if ids else "verdicts",
         "What held",
-        "Each verdict is computed from run records by a fixed rule, which its chapter states. “Reproduced” meets the "
-        "rule's main condition and its further one, and “partly” the main one alone. “Within noise” turns on a "
-        "difference that chance could give. “Depends on” comes out the other way in other full-length runs, which the "
-        "chapter shows. “On our settings” is not yet a verdict on the paper: our runs depart from its method, or left "
-        "something unsearched. Three errors in a row are those at 400, 800 and 1200 units.",
-        frame=pd.DataFrame(cells),
+        "Each verdict follows a fixed rule, which may ask more than the one comparison shown. “Partly” meets the rule's "
+        "main condition, and not its further one. “Within noise” turns on a difference that chance could give. “Depends "
+        "on” comes out the other way in other full-length runs. “On our settings” is not yet a verdict on the paper: our "
+        "runs depart from its method, or left something unsearched.",
+        frame=pd.DataFrame(rows, columns=["Experiment", "Claim", "Measure", "Paper", "Ours", "Verdict"]),
         data=data,
-        records=list({record.key: record for verdict in verdicts for record in verdict.records}.values()),
+        group="Experiment",
+        records=list({record.key: record for record in records}.values()),
     )
 
 
 def _claims(ids: Sequence[str]) -> list[Claim]:
-    known = {claim.id: claim for claim in CLAIMS}
-    if unknown := [name for name in ids if name not in known]:
-        raise UserError(f"there is no claim {unknown[0]!r}; there are {', '.join(known)}")
-    return [known[name] for name in ids or known]
+    if unknown := [name for name in ids if name not in RULES]:
+        raise UserError(f"there is no claim {unknown[0]!r}; there are {', '.join(RULES)}")
+    return [RULES[name] for name in ids] or list(CLAIMS)
 
 
 def _dependences(claim: Claim, workspace: Config) -> tuple[Dependence, ...]:

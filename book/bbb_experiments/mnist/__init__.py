@@ -1,6 +1,6 @@
 """Classification and pruning on MNIST: Tables 1 and 2, Figures 2 to 4."""
 
-from bbb_experiments.mnist.error_tables import error_chart, settings_table, table1
+from bbb_experiments.mnist.error_tables import details_table, error_chart, settings_table, table1
 from bbb_experiments.mnist.experiment import replay, run
 from bbb_experiments.mnist.plans import plan, recipe, widest
 from bbb_experiments.mnist.pruning import export_table, figure4, pruning_chart, table2

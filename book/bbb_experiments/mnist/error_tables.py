@@ -7,18 +7,24 @@ import pandas as pd
 
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.plans import VARIANTS
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
 from bbb_experiments.runs import BAYESIAN_SETTINGS, Record
 
-ROWS = (*published.TABLE1, "weight-decay", "local", "scaled")
-SHORT_LABELS = LABELS | {"gaussian": "Gaussian prior", "mixture": "Scale mixture", "scaled": "Scaled KL (a departure)"}
+ROWS = (*published.TABLE1, "weight-decay", "local", "slab", "scaled")
+SHORT_LABELS = LABELS | {
+    "gaussian": "Gaussian prior",
+    "mixture": "Scale mixture",
+    "slab": "Closed-form slab",
+    "scaled": "Scaled KL (a departure)",
+}
 TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS)
 
 
 def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
-    names = {run: (*TUNED, "sampling") if run.row == "local" else TUNED for run in runs}
+    names = {run: dict.fromkeys([*TUNED, *VARIANTS.get(run.row, ())]) for run in runs}
     rows = {row_label(run.row, run.optimizer): run.describe(*names[run]) for run in runs}
     return Table(
         "mnist-settings",
@@ -45,7 +51,9 @@ def errors(records: Sequence[Record]) -> pd.DataFrame:
             row["ours"] = statistics.mean(seeds)
             row["low"], row["high"] = statistics.interval(statistics.mean(seeds), len(seeds[0].arrays["labels"]))
             row["last_epoch"] = statistics.mean(seeds, "last_test_error")
-            row["each_seed"] = " / ".join(f"{seed.summary['test_error']:.2f}" for seed in seeds)
+            each = [seed.summary["test_error"] for seed in seeds]
+            row |= {"seeds": len(each), "best_seed": min(each), "worst_seed": max(each)}
+            row["each_seed"] = " / ".join(f"{error:.2f}" for error in each)
             row["chosen_epoch"] = " / ".join(str(seed.summary["best_epoch"]) for seed in seeds)
         rows.append(row)
     return pd.DataFrame(rows)
@@ -53,34 +61,56 @@ def errors(records: Sequence[Record]) -> pd.DataFrame:
 
 def table1(records: Sequence[Record], scale: str) -> Table:
     data = errors(records)
-    lines = []
-    for row in data.to_dict("records"):
-        ran = pd.notna(row["ours"])
-        lines.append(
-            {
-                "Method": row_label(row["method"], row["optimiser"]),
-                "Units": row["units"],
-                "Paper": _percent(row["paper"]),
-                "Poster": _percent(row["poster"]),
-                "Ours": f"**{row['ours']:.2f}**" if ran else "–",
-                "95% interval": f"{row['low']:.2f}–{row['high']:.2f}" if ran else "–",
-                "Each seed": row["each_seed"] if ran else "–",
-                "At epoch": row["chosen_epoch"] if ran else "–",
-                "Last epoch": _percent(row["last_epoch"]),
-            }
-        )
-    frame = pd.DataFrame(lines)
-    several_seeds = any(record.settings["seed"] != records[0].settings["seed"] for record in records)
+    rows = [
+        {
+            "Method": SHORT_LABELS[row["method"]],
+            "Units": row["units"],
+            "Paper": _percent(row["paper"]),
+            "Ours": "–" if pd.isna(row["ours"]) else f"**{row['ours']:.2f}**",
+            "Seeds": "–" if pd.isna(row["ours"]) else f"{row['seeds']:.0f}",
+            "Their range": f"{row['best_seed']:.2f}–{row['worst_seed']:.2f}" if row["seeds"] > 1 else "–",
+        }
+        for row in data.to_dict("records")
+        if row["method"] in published.TABLE1 and row["optimiser"] == "adam"
+    ]
     return Table(
         "table1",
         "Classification error on MNIST",
-        f"Test error in percent. We trained for {_epochs(records)} epochs, with Adam unless a row says otherwise, and "
-        f"chose the epoch on the validation set; the paper trained for {published.MNIST_EPOCHS}. “Last epoch” is the "
-        "error without that early stopping. The interval covers the sampling of the test set, not the seed. “No "
-        "regulariser” is the paper's row “SGD”, and the two priors are Bayes by Backprop. A dash means that there is no "
-        "such figure.",
-        frame=frame if several_seeds else frame.drop(columns="Each seed"),
+        f"Test error in percent. Ours is the mean over the seeds, trained with Adam for {_epochs(records)} epochs and taken "
+        "at the epoch that the validation set chose. “No regulariser” is the paper's “SGD”, and the two priors are Bayes "
+        "by Backprop.",
+        frame=pd.DataFrame(rows),
         data=data,
+        group="Method",
+        records=records,
+        scale=scale,
+    )
+
+
+def details_table(records: Sequence[Record], scale: str) -> Table:
+    """Table 1's runs and the added ones, with their intervals and epochs."""
+    data = errors(records).dropna(subset="ours")
+    rows = [
+        {
+            "Method": row_label(row["method"], row["optimiser"]),
+            "Units": row["units"],
+            "Ours": f"**{row['ours']:.2f}**",
+            "95% interval": f"{row['low']:.2f}–{row['high']:.2f}",
+            "At epoch": row["chosen_epoch"].replace(" /", ","),
+            "Last epoch": _percent(row["last_epoch"]),
+            "Poster": _percent(row["poster"]),
+        }
+        for row in data.to_dict("records")
+    ]
+    return Table(
+        "mnist-details",
+        "Every network on MNIST",
+        "Test error in percent, with Adam unless a heading says otherwise. The interval covers the luck of the test set, "
+        "and not of the seed. “At epoch” is the one that the validation set chose for each seed, and “Last epoch” is the "
+        "error without that early stopping. “Poster” is the replication by Wang et al. (2022).",
+        frame=pd.DataFrame(rows),
+        data=data,
+        group="Method",
         records=records,
         scale=scale,
     )

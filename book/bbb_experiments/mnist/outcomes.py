@@ -12,6 +12,7 @@ Beside the curves of each epoch, a record holds these arrays, where EPOCH is ``b
 """
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
     best.load_state_dict(trained.best_state)
     if run.weights is not None and settings.test:
         write_atomically(run.weights, safetensors.torch.save(trained.best_state))
-    judge = _Judge(settings, run.workspace)
+    judge = Judge(settings, run.workspace)
     validation, test = trained.split.validation, trained.split.test
     found: dict[str, Any] = {}
     for epoch, model in {"best": best, "last": last}.items():
@@ -55,10 +56,10 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
             found[f"{epoch}_log_prob"] = predictive.log_prob(test[1]).half()
 
     with bbb.seeded(settings.seed, "weights", device=run.workspace.device):
-        found |= _distributions(last)
+        found |= distributions(last)
         found["fractions"] = fractions = FRACTIONS if settings.test else SEARCH_FRACTIONS
         if settings.prior:
-            found["pruned_val"] = [judge.error(bbb.prune(last, share), validation) for share in fractions]
+            found["pruned_val"] = errors_when_pruned(last, judge, validation, fractions)
         if settings.test:
             found |= _pruning(last, judge, test, compare=settings.method == "mixture")
     return {name: np.asarray(value.cpu() if isinstance(value, Tensor) else value) for name, value in found.items()}
@@ -67,7 +68,7 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
 summarise = Mnist().summarise  # released here
 
 
-class _Judge:
+class Judge:
     """Makes every prediction with the same noise, so that two networks differ by their weights alone."""
 
     def __init__(self, settings: Mnist, workspace: Config) -> None:
@@ -81,7 +82,21 @@ class _Judge:
         return (self.predict(model, images).mode != images[1]).sum().item() / len(images[1])
 
 
-def _distributions(model: nn.Module) -> dict[str, Any]:
+def errors_when_pruned(
+    model: nn.Module, judge: Judge, images: Images, shares: Sequence[float], scores: Tensor | None = None
+) -> list[float]:
+    """The error without each share of the weights: those with the lowest scores, by default |mu| / sigma."""
+    return [judge.error(bbb.prune(model, share, scores), images) for share in shares]
+
+
+def rankings(model: nn.Module) -> dict[str, Tensor]:
+    """Three scores for every weight and bias."""
+    mu = parameters_to_vector(q.mu for q in bbb.posteriors(model))
+    return {"snr": bbb.signal_to_noise(model), "magnitude": mu.abs(), "random": torch.rand_like(mu)}
+
+
+@torch.no_grad()
+def distributions(model: nn.Module) -> dict[str, Any]:
     """A Bayesian network's weights are one draw. Dropout scales activations in training, so its weights are final."""
     posteriors = bbb.posteriors(model)
     weights = parameters_to_vector([q() for q in posteriors] or model.parameters())
@@ -97,16 +112,13 @@ def _histogram(values: Tensor, edges: np.ndarray) -> np.ndarray:
     return np.histogram(values.cpu().double().numpy().clip(edges[0], edges[-1]), edges)[0].astype(np.int32)
 
 
-def _pruning(model: nn.Module, judge: _Judge, test: Images, compare: bool) -> dict[str, Any]:
+def _pruning(model: nn.Module, judge: Judge, test: Images, compare: bool) -> dict[str, Any]:
     if not bbb.posteriors(model):
         return {"pruned_magnitude": [judge.error(_without_smallest(model, share), test) for share in FRACTIONS]}
-    rankings = {"snr": bbb.signal_to_noise(model)}
-    if compare:
-        rankings["magnitude"] = parameters_to_vector(q.mu for q in bbb.posteriors(model)).abs()
-        rankings["random"] = torch.rand_like(rankings["snr"])
     found: dict[str, Any] = {
-        f"pruned_{name}": [judge.error(bbb.prune(model, share, scores), test) for share in FRACTIONS]
-        for name, scores in rankings.items()
+        f"pruned_{name}": errors_when_pruned(model, judge, test, FRACTIONS, scores)
+        for name, scores in rankings(model).items()
+        if compare or name == "snr"
     }
     exported = [bbb.to_ordinary(bbb.prune(model, share)) for share in FRACTIONS]
     found["kept_by_pixel"] = torch.stack([network[0].weight.count_nonzero(0) for network in exported]).int()

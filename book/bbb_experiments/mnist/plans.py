@@ -56,6 +56,13 @@ CHOSEN_FOR_PAPER: Choices = {
     },
 }
 
+# Rows that change the mixture's settings. The slab's had led searches/mnist-pruning.toml when its full run was made.
+_NARROW_PRIOR = {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "local": {"sampling": "local"},
+    "slab": {"closed_form": "slab", **_NARROW_PRIOR, "rho_lr": 5e-4, "curve_samples": 10},
+}
+
 # What turns a full-length run into one that a reader can wait for. It is scored on the validation set alone.
 SHORT = {"units": 100, "epochs": 20, "lr": 5e-3, "test_samples": 10, "test": False}
 
@@ -64,9 +71,9 @@ def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str
     """The settings of one row of Table 1. Under ``smoke`` the network is narrow, whatever ``units`` says."""
     check_scale(scale)
     checks.one_of("optimizer", optimizer, CHOSEN)
-    checks.one_of("row", row, [*CHOSEN[optimizer], "local"])
+    checks.one_of("row", row, [*CHOSEN[optimizer], *VARIANTS])
     rows = (CHOSEN_FOR_PAPER if scale == "paper" else CHOSEN)[optimizer]
-    chosen = rows["mixture"] | {"sampling": "local"} if row == "local" else rows[row]
+    chosen = rows["mixture"] | VARIANTS[row] if row in VARIANTS else rows[row]
     units = WIDTHS[scale][0] if scale == "smoke" else units
     return Mnist(**chosen, **SCALES[scale], optimizer=optimizer, units=units, seed=seed)
 
@@ -80,6 +87,7 @@ def plan(scale: str) -> list[Mnist]:
         runs += [recipe(row, scale, seed=seed) for row in ("dropout", "mixture") for seed in (1, 2)]
         runs += [recipe("local", scale), *(recipe("scaled", scale, units) for units in WIDTHS[scale])]
         runs += [recipe(row, scale, optimizer="sgd") for row in PAPER_ROWS]
+        runs.append(recipe("slab", scale, WIDTHS[scale][-1]))
     return runs
 
 
@@ -91,5 +99,5 @@ def short() -> Mnist:
 def widest(scale: str) -> list[Mnist]:
     """Those runs of the plan that the figures and Table 2 show."""
     runs = plan(scale)
-    shown, rows = (WIDTHS[scale][-1], 0, "adam"), (*PAPER_ROWS, "scaled")
+    shown, rows = (WIDTHS[scale][-1], 0, "adam"), (*PAPER_ROWS, "scaled", "slab")
     return [run for run in runs if (run.units, run.seed, run.optimizer) == shown and run.row in rows]

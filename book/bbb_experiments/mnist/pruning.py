@@ -15,7 +15,8 @@ from bbb_experiments.runs import Record
 
 RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": "at random"}
 _LINES = {"snr": "-", "magnitude": "--", "random": ":"}
-_ORDER = ("mixture", "scaled", "gaussian", "dropout", "sgd")
+OURS = {"mixture": "Ours", "slab": "Ours, closed-form slab"}
+_ORDER = ("mixture", "slab", "scaled", "gaussian", "dropout", "sgd")
 
 
 def curves(records: Sequence[Record]) -> pd.DataFrame:
@@ -25,27 +26,35 @@ def curves(records: Sequence[Record]) -> pd.DataFrame:
         (row, ranking): statistics.pruned_errors(found[row], ranking)
         for row in _ORDER
         for ranking in RANKINGS
-        if row in found and f"pruned_{ranking}" in found[row].arrays and (row, ranking) != ("scaled", "random")
+        if row in found and f"pruned_{ranking}" in found[row].arrays and (row == "mixture" or ranking != "random")
     }
     return pd.DataFrame(errors).T.rename_axis(["network", "ranking"])
 
 
+def mixtures(records: Sequence[Record]) -> dict[str, Record]:
+    """The widest networks with the paper's prior and objective: under its estimator, and with the closed-form slab."""
+    found = statistics.by_row(records)
+    return {row: found[row] for row in OURS if row in found}
+
+
 def table2(records: Sequence[Record], scale: str) -> Table:
-    ours, mixture = curves(records)[list(published.TABLE2)], statistics.by_row(records)["mixture"]
-    weights, units = int(mixture.arrays["snr_counts"].sum()), mixture.settings["units"]
-    rows = {f"Paper: scale mixture, {published.WIDTHS[-1]} units": [f"{e:.2f}" for e in published.TABLE2.values()]}
-    for (row, ranking), errors in zip(ours.index, ours.to_numpy(), strict=True):
-        bold = "**" if (row, ranking) == ("mixture", "snr") else ""
-        rows[f"{bold}{SHORT_LABELS[row]}, {RANKINGS[ranking]}{bold}"] = [f"{bold}{e:.2f}{bold}" for e in errors]
-    rows["Weights left in ours"] = [f"{weights - round(share * weights):,}" for share in published.TABLE2]
-    frame = pd.DataFrame(rows, index=[f"{share:.0%}" for share in published.TABLE2]).T.rename_axis("Weights removed")
+    ours, shown = curves(records)[list(published.TABLE2)], mixtures(records)
+    first = next(iter(shown.values()))
+    weights = int(first.arrays["snr_counts"].sum())
+    cells = {
+        "Removed": [f"{share:.0%}" for share in published.TABLE2],
+        "Weights left": [f"{weights - round(share * weights):,}" for share in published.TABLE2],
+        "Paper": [f"{error:.2f}" for error in published.TABLE2.values()],
+    } | {OURS[row]: [f"**{error:.2f}**" for error in ours.T[row, "snr"]] for row in shown}
     paper = pd.DataFrame({("paper", "snr"): published.TABLE2}).T.rename_axis(ours.index.names)
+    slab = " The closed-form slab is our estimator of the same objective, with a narrower prior from the paper's grid."
     return Table(
         "table2",
         "Classification error after pruning",
-        f"Test error in percent, without retraining. Our networks have {units} units and are taken after the last of "
-        f"their {mixture.settings['epochs']} epochs, one seed each. The row in bold is the paper's experiment.",
-        frame=frame,
+        "Test error in percent with the mixture prior, pruned by signal-to-noise and not retrained. The paper's network "
+        f"has {published.WIDTHS[-1]} units. Ours have {first.settings['units']}, one seed each, and are taken after the "
+        f"last of their {first.settings['epochs']} epochs.{slab * ('slab' in shown)}",
+        frame=pd.DataFrame(cells),
         data=pd.concat([paper, ours]),
         records=records,
         scale=scale,
@@ -54,7 +63,7 @@ def table2(records: Sequence[Record], scale: str) -> Table:
 
 def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
     data = curves(records)
-    figure, axes = subplots(wide=True, height=3.5)
+    figure, axes = subplots(wide=True, height=3.9)
     kept = 1 - data.columns.to_numpy(float)
     for (row, ranking), errors in zip(data.index, data.to_numpy(), strict=True):
         label = f"{SHORT_LABELS[row]}, {RANKINGS[ranking]}"
@@ -83,15 +92,18 @@ def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
 
 
 def figure4(records: Sequence[Record], scale: str) -> Figure:
-    record = statistics.by_row(records)["mixture"]
-    counts, cut = record.arrays["snr_counts"], statistics.snr_cut(record, published.FIGURE4_CUT)
+    shown = mixtures(records)
+    figure, (top, bottom) = subplots(2, 1, wide=True, height=3.9, sharex=True)
     data = pd.DataFrame({"log10_snr": statistics.centres(SNR_EDGES).round(6)})
-    data["density"], data["cumulative"] = statistics.snr_density(record), (counts.cumsum() - counts / 2) / counts.sum()
-    figure, (top, bottom) = subplots(2, 1, wide=True, height=3.7, sharex=True)
-    for axes, name in (top, "density"), (bottom, "cumulative"):
-        axes.plot(data["log10_snr"], data[name], color=COLOURS["mixture"])
-        axes.axvline(cut, color=style.INK, ls="--", lw=0.8, label=f"{published.FIGURE4_CUT:.0%} lie below")
-    top.fill_between(data["log10_snr"], data["density"], color=COLOURS["mixture"], alpha=0.2, lw=0)
+    for (row, record), suffix in zip(shown.items(), ("", "_slab"), strict=False):
+        counts, colour = record.arrays["snr_counts"], COLOURS[row]
+        density = data[f"density{suffix}"] = statistics.snr_density(record)
+        below = data[f"cumulative{suffix}"] = (counts.cumsum() - counts / 2) / counts.sum()
+        top.plot(data["log10_snr"], density, color=colour, label=OURS[row])
+        top.fill_between(data["log10_snr"], density, color=colour, alpha=0.2, lw=0)
+        bottom.plot(data["log10_snr"], below, color=colour)
+        for axes in top, bottom:
+            axes.axvline(statistics.snr_cut(record, published.FIGURE4_CUT), color=colour, ls="--", lw=0.8)
     top.set(ylabel="density", ylim=(0, None))
     top.legend(loc="upper left")
     decibels = top.secondary_xaxis("top", functions=(lambda decades: 10 * decades, lambda tenths: tenths / 10))
@@ -102,20 +114,20 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure4",
         "Signal-to-noise ratio of the weights",
-        f"The {record.settings['units']}-unit network with the mixture prior, after its last epoch. The density is a "
-        f"Gaussian estimate in the ratio's logarithm, with a bandwidth of {statistics.SNR_BANDWIDTH} decades. The "
-        "lower axis spans the range of the paper's, whose “dB” we read as the plain logarithm to base ten.",
+        f"Table 2's networks of {record.settings['units']} units. Three quarters of the weights lie left of a dashed "
+        f"line. The density is a Gaussian estimate with a bandwidth of {statistics.SNR_BANDWIDTH} decades. The lower "
+        "axis spans the range of the paper's, whose “dB” we read as the plain logarithm to base ten.",
         alt="The density and the cumulative distribution of the signal-to-noise ratio on a logarithmic axis, with a "
         "vertical line at the ratio below which three quarters of the weights lie.",
         figure=figure,
-        data=data[data["density"] > 0],
-        records=[record],
+        data=data[data.filter(like="density").any(axis=1)],
+        records=list(shown.values()),
         scale=scale,
     )
 
 
 def export_table(records: Sequence[Record], scale: str) -> Table:
-    record = statistics.by_row(records)["mixture"]
+    *_, (row, record) = mixtures(records).items()  # the one that prunes better
     arrays = record.arrays
     sizes = np.where(arrays["fractions"] == 0, arrays["dense_bytes"], arrays["exported_bytes"])
     data = pd.DataFrame({"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": sizes})
@@ -130,7 +142,7 @@ def export_table(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "exported",
         "The pruned network as an ordinary one",
-        f"The {record.settings['units']}-unit mixture network at its mean weights, with no draws. Sizes are of "
+        f"Table 2's network “{OURS[row]}” at its mean weights, with no draws. Sizes are of "
         "safetensors files of 32-bit floats; a sparse matrix is stored in compressed rows, with 32-bit indices.",
         frame=pd.DataFrame(cells),
         data=data,

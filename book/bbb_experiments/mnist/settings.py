@@ -7,6 +7,7 @@ import numpy as np
 from torch import nn
 
 from bbb import checks
+from bbb.layers import Sampling
 from bbb_experiments import published
 from bbb_experiments.runs import BAYESIAN, MIXTURE, Arrays, Recipe
 
@@ -73,18 +74,18 @@ class Mnist(Recipe):
 
     @property
     def row(self) -> str:
-        """Its row in Table 1: the method, or "local", or "scaled" for a departure from the paper's objective."""
+        """Its row in Table 1: the method, "local" or "slab" for another estimator, "scaled" for another objective."""
         if self.sampling == "local":
             return "local"
         grid = published.MNIST_GRID
         on_grid = all(getattr(self, name) in (None, *grid[name]) for name in ("pi", "neg_log_sigma1", "neg_log_sigma2"))
-        return self.method if on_grid and self.kl_scale in (None, 1) else "scaled"
+        return (self.closed_form or self.method) if on_grid and self.kl_scale in (None, 1) else "scaled"
 
     def network(self) -> nn.Sequential:
         """The untrained network."""
         hidden = self.hidden_dropout or 0
-        sampling = "local" if self.sampling == "local" else "weights"
-        return self.perceptron(784, 10, (self.input_dropout or 0, hidden, hidden), sampling)  # type: ignore[arg-type]
+        sampling: Sampling = "local" if self.sampling == "local" else "weights"
+        return self.perceptron(784, 10, (self.input_dropout or 0, hidden, hidden), sampling)
 
     def drift_tolerances(self) -> dict[str, float]:
         """Over a whole epoch, AVX2 and AVX-512 drift up to 0.002 apart at rates to 0.001, and 0.01 at higher ones."""

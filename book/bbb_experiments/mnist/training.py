@@ -59,7 +59,7 @@ def train(settings: Mnist, run: Run, epochs: int) -> Trained:
     """Train for the first ``epochs`` of the settings' schedule. A curve holds NaN where an epoch was not scored."""
     workspace = run.workspace
     images = split(workspace.data, workspace.device, settings.train_size)
-    model, likelihood = settings.network().to(workspace.device), _NotingLikelihood()
+    model, likelihood = settings.network().to(workspace.device), NotingLikelihood()
     optimizer = settings.optimizer_for(model, settings.weight_decay or 0)
     cosine = CosineAnnealingLR(optimizer, settings.epochs) if settings.schedule == "cosine" else None
     scored = {"val": images.validation} | ({"test": images.test} if settings.test else {})
@@ -74,7 +74,7 @@ def train(settings: Mnist, run: Run, epochs: int) -> Trained:
 
     options = {"optimizer": optimizer, "scheduler": cosine, "on_epoch": score, "monitor": "val_error"}
     options |= settings.fit_options
-    with _denormals_flushed():
+    with denormals_flushed():
         history = run.fit(settings, model, likelihood, images.train, epochs, checkpoint=run.checkpoint, **options)
     curves = {name: np.array(history[name]) for name in history.epochs[0] if name != "loss"}
     curves["first_costs"] = np.array([cost.item() for cost in likelihood.first_costs])
@@ -86,7 +86,7 @@ def fused_option(settings: Mnist, workspace: Config) -> bool | None:
     return bool(Run(workspace).backend(settings).kernel)
 
 
-class _NotingLikelihood(bbb.CategoricalLikelihood):
+class NotingLikelihood(bbb.CategoricalLikelihood):
     """Keeps the costs of the first steps: they can be compared tightly, before rounding has sent two runs apart."""
 
     def __init__(self) -> None:
@@ -112,7 +112,7 @@ class _NotingLikelihood(bbb.CategoricalLikelihood):
 
 
 @contextmanager
-def _denormals_flushed() -> Iterator[None]:
+def denormals_flushed() -> Iterator[None]:
     """Geometric shares and the prior's spike make denormals, which slow the plain step down."""
     torch.set_flush_denormal(True)
     try:

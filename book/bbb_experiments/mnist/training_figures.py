@@ -13,13 +13,17 @@ from bbb_experiments.runs import Record
 COMPARED = ("sgd", "dropout", "mixture")
 
 
+def learning_curves(records: Sequence[Record]) -> pd.DataFrame:
+    """Test error in percent: a row for each epoch, and a column for each of the three networks."""
+    errors = pd.DataFrame({row: 100 * record.arrays["test_error"] for row, record in compared(records).items()})
+    return errors.set_axis(pd.RangeIndex(1, len(errors) + 1, name="epoch"))
+
+
 def figure2(records: Sequence[Record], scale: str) -> Figure:
-    shown = _compared(records)
-    data = pd.DataFrame({row: 100 * record.arrays["test_error"] for row, record in shown.items()})
-    data.index = pd.RangeIndex(1, len(data) + 1, name="epoch")
+    shown, data = compared(records), learning_curves(records)
     figure, axes = subplots(wide=True, height=2.7)
     for row, curve in data.items():
-        axes.plot(curve, color=COLOURS[str(row)], label=LABELS[str(row)], lw=1.4 if len(data) < 100 else 0.8)
+        axes.plot(curve.dropna(), color=COLOURS[str(row)], label=LABELS[str(row)], lw=1.4 if len(data) < 100 else 0.8)
     settled = data.iloc[len(data) // 10 :]  # the first epochs would flatten all the rest
     axes.set(xlabel="epoch", ylabel="test error (%)", ylim=(0.85 * data.min(axis=None), 1.2 * settled.max(axis=None)))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
@@ -28,7 +32,7 @@ def figure2(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure2",
         "Test error as training goes on",
-        f"Networks of {_units(shown)} units, one seed each. The Bayesian network is scored at its mean weights here, "
+        f"Networks of {width_of(shown)} units, one seed each. The Bayesian network is scored at its mean weights here, "
         "and by averaging draws in Table 1.",
         alt="Three curves of test error against epoch: no regulariser, dropout, and Bayes by Backprop.",
         figure=figure,
@@ -39,7 +43,7 @@ def figure2(records: Sequence[Record], scale: str) -> Figure:
 
 
 def figure3(records: Sequence[Record], scale: str) -> Figure:
-    shown, width = _compared(records), WEIGHT_EDGES[1] - WEIGHT_EDGES[0]
+    shown, width = compared(records), WEIGHT_EDGES[1] - WEIGHT_EDGES[0]
     counts = pd.DataFrame({row: record.arrays["weight_counts"] for row, record in shown.items()})
     data = (counts / counts.sum() / width).set_axis(pd.Index(statistics.centres(WEIGHT_EDGES).round(6), name="weight"))
     spread = max(float(record.arrays["weight_std"]) for record in shown.values())
@@ -54,7 +58,7 @@ def figure3(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure3",
         "The trained weights",
-        f"All weights and biases of the {_units(shown)}-unit networks after the last epoch. The Bayesian network's are "
+        f"All weights and biases of the {width_of(shown)}-unit networks after the last epoch. The Bayesian network's are "
         "one draw from its posterior, and dropout's are as used at test time.",
         alt="Densities of the weights of three networks, all centred on zero, on a linear and on a logarithmic axis.",
         figure=figure,
@@ -64,10 +68,11 @@ def figure3(records: Sequence[Record], scale: str) -> Figure:
     )
 
 
-def _compared(records: Sequence[Record]) -> dict[str, Record]:
+def compared(records: Sequence[Record]) -> dict[str, Record]:
+    """The widest network of each of the three methods."""
     found = statistics.by_row(records)
     return {row: found[row] for row in COMPARED if row in found}
 
 
-def _units(shown: dict[str, Record]) -> int:
+def width_of(shown: dict[str, Record]) -> int:
     return next(iter(shown.values())).settings["units"]

@@ -30,13 +30,8 @@ _REACH = 2.2  # every curve is drawn for weights from -_REACH to _REACH
 
 def figure1() -> Figure:
     """An ordinary network beside a Bayesian one, whose means are the ordinary network's weights."""
-    figure, (ordinary, bayesian) = subplots(1, 2, height=2.25)
-    _draw_units(ordinary, "A number for each weight")
-    _draw_units(bayesian, "A distribution for each weight")
-    for source, target, mu, sigma in _WEIGHTS:
-        x, y = _draw_edge(ordinary, source, target)
-        ordinary.text(x, y, f"{mu:.1f}".replace("-", "−"), color=COLOURS["ordinary"], ha="center", va="center")
-        _draw_density(bayesian, *_draw_edge(bayesian, source, target), mu, sigma)
+    figure, panels = subplots(1, 2, height=2.25)
+    draw_networks(*panels)
     return Figure(
         "figure1",
         "Weights as numbers, and as distributions",
@@ -48,6 +43,15 @@ def figure1() -> Figure:
         figure=figure,
         data=pd.DataFrame(_WEIGHTS, columns=["from", "to", "mu", "sigma"]),
     )
+
+
+def draw_networks(ordinary: Axes, bayesian: Axes) -> None:
+    _draw_units(ordinary, "A number for each weight")
+    _draw_units(bayesian, "A distribution for each weight")
+    for source, target, mu, sigma in _WEIGHTS:
+        x, y = _draw_edge(ordinary, source, target)
+        ordinary.text(x, y, f"{mu:.1f}".replace("-", "−"), color=COLOURS["ordinary"], ha="center", va="center")
+        _draw_density(bayesian, *_draw_edge(bayesian, source, target), mu, sigma)
 
 
 def _draw_units(axes: Axes, title: str) -> None:

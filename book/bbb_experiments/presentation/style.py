@@ -23,6 +23,7 @@ _METHODS = {
     "gaussian": ("Bayes by Backprop, Gaussian prior", SKY),
     "mixture": ("Bayes by Backprop, scale mixture", BLUE),
     "local": ("Local reparameterisation", PINK),
+    "slab": ("Bayes by Backprop, closed-form slab", WINE),
     "scaled": ("Bayes by Backprop, scaled KL", INDIGO),
     "temperature": ("Temperature scaling", ORANGE),
     "mc-dropout": ("Monte Carlo dropout", OLIVE),

@@ -13,6 +13,7 @@ from bbb_experiments.runs import Arrays, Run
 
 
 def run(settings: Regression, run: Run) -> Arrays:
+    """Train, and keep the draws on a grid of inputs and the scores of fresh points."""
     model, likelihood, costs = train(settings, run, settings.epochs)
     predict = predictor(model, likelihood, settings.draws, settings.seed)
     return costs | outcomes(predict, training_data(settings.points, settings.seed), settings.seed)

@@ -23,7 +23,7 @@ _SHORT = {method: name.partition(", ")[2].capitalize() for method, name in NAMES
 
 def figure5(records: Sequence[Record], scale: str) -> Figure:
     """Each network's band for the first seed, and under it the band's width for every seed."""
-    bands, (methods, seeds) = _bands(records), _methods_and_seeds(records)
+    bands, (methods, seeds) = quartile_bands(records), methods_and_seeds(records)
     figure, axes = subplots(2, len(methods), height=3.9, sharex=True, sharey="row", height_ratios=(3, 2), squeeze=False)
     for record, band in bands.items():
         method = record.settings["method"]
@@ -37,7 +37,7 @@ def figure5(records: Sequence[Record], scale: str) -> Figure:
         bottom.set(xlabel="input $x$", yscale="log")
     axes[0, 0].set_ylabel("target $y$")
     axes[1, 0].set_ylabel("interquartile width")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower left", ncols=4, fontsize=7)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=7)
     return Figure(
         "figure5",
         "Regression on a noisy curve",
@@ -47,14 +47,14 @@ def figure5(records: Sequence[Record], scale: str) -> Figure:
         alt="Fits to a wavy cloud of points, by Bayes by Backprop and by ordinary networks, carried on to inputs "
         "far from the points. Under each is the width of its interquartile band against the input.",
         figure=figure,
-        data=_frame(bands),
+        data=bands_frame(bands),
         records=records,
         scale=scale,
     )
 
 
 def every_seed(records: Sequence[Record], scale: str) -> Figure:
-    bands, (methods, seeds) = _bands(records), _methods_and_seeds(records)
+    bands, (methods, seeds) = quartile_bands(records), methods_and_seeds(records)
     figure, axes = subplots(len(seeds), len(methods), height=0.6 + 0.8 * len(seeds), squeeze=False)
     for record, band in bands.items():
         method, seed = record.settings["method"], record.settings["seed"]
@@ -73,7 +73,7 @@ def every_seed(records: Sequence[Record], scale: str) -> Figure:
         "training points, the first weights and the noise of training.",
         alt="Small panels with a row for each seed and a column for each network.",
         figure=figure,
-        data=_frame(bands),
+        data=bands_frame(bands),
         records=records,
         scale=scale,
     )
@@ -81,7 +81,7 @@ def every_seed(records: Sequence[Record], scale: str) -> Figure:
 
 def ratios_table(records: Sequence[Record], scale: str) -> Table:
     data = summaries(records).pivot(index="seed", columns="method", values="band_ratio")
-    data = data[_methods_and_seeds(records)[0]]
+    data = data[methods_and_seeds(records)[0]]
     return Table(
         "regression-ratios",
         "How much each band grows",
@@ -162,17 +162,17 @@ def draw_band(panel: Axes, arrays: Arrays, band: np.ndarray, colour: str, crosse
     panel.set(xlim=(GRID[0], FAR), xticks=(0, 0.5, 1))
 
 
-def _methods_and_seeds(records: Sequence[Record]) -> tuple[list[str], list[int]]:
+def methods_and_seeds(records: Sequence[Record]) -> tuple[list[str], list[int]]:
     methods, seeds = ({record.settings[name] for record in records} for name in ("method", "seed"))
     return [method for method in NAMES if method in methods], sorted(seeds)
 
 
-def _bands(records: Sequence[Record]) -> dict[Record, np.ndarray]:
+def quartile_bands(records: Sequence[Record]) -> dict[Record, np.ndarray]:
     refuse_diverged(records)
     return {record: quantiles(record.arrays) for record in records}
 
 
-def _frame(bands: dict[Record, np.ndarray]) -> pd.DataFrame:
+def bands_frame(bands: dict[Record, np.ndarray]) -> pd.DataFrame:
     return pd.concat(
         pd.DataFrame(
             {"method": record.settings["method"], "seed": record.settings["seed"], "x": GRID}

@@ -110,6 +110,11 @@ class Recipe(Settings):
         """Those of the named settings that it has, as Markdown."""
         return ", ".join(f"`{name}={value}`" for name in names if (value := getattr(self, name)) is not None)
 
+    def differences(self, other: "Recipe") -> str:
+        """Its settings that are not the other's, as Markdown."""
+        changed = [f"`{name}={value}`" for name, value in vars(self).items() if value != getattr(other, name, None)]
+        return ", ".join(changed) or "no setting"
+
     def perceptron(
         self, inputs: int, outputs: int, dropout: Sequence[float] = (0, 0, 0), sampling: Sampling = "weights"
     ) -> nn.Sequential:
@@ -120,7 +125,7 @@ class Recipe(Settings):
             model = bbb.BayesMLP(sizes, prior=self.prior or bbb.GaussianPrior(), sampling=sampling, **first)
             if self.prior:
                 return model
-            layers: list[nn.Module] = []
+            layers: list[nn.Module] = []  # an ordinary network takes the Bayesian one's means for its weights
             for fan, rate, means in zip(pairwise(sizes), dropout, list(model)[::2], strict=True):
                 linear = nn.Linear(*fan)
                 linear.weight, linear.bias = means.weight.mu, means.bias.mu  # type: ignore[assignment,union-attr]

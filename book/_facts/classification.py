@@ -1,0 +1,51 @@
+"""The numbers in the prose of classification.ipynb, and what it says of them."""
+
+from bbb_experiments import calibration, mnist, published
+from bbb_experiments.claims import RULES  # noqa: F401
+from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.training_figures import learning_curves
+from bbb_experiments.runs import Record, runner
+
+
+def shipped(row: str, units: int = 400, seed: int = 0, optimizer: str = "adam") -> Record:
+    return runner.shipped_record(mnist.recipe(row, "paper", units, seed, optimizer))
+
+
+paper = {row: errors[1200] for row, errors in published.TABLE1.items()}
+quoted = "; ".join(f"{error}% for {source}" for source, error in published.QUOTED.items())
+assert max(paper.values()) == paper["gaussian"]
+
+widest = {row: shipped(row, 1200) for row in paper}
+error = {row: record.summary["test_error"] for row, record in widest.items()}
+p = {row: statistics.mcnemar(widest["mixture"], widest[row]) for row in paper}
+plain_gain = paper["sgd"] - error["sgd"]
+gaussian_gain = min(
+    theirs - shipped("gaussian", units).summary["test_error"] for units, theirs in published.TABLE1["gaussian"].items()
+)
+assert min(p.values()) > 0.05 and min(plain_gain, gaussian_gain) >= 0.25
+assert widest["dropout"].summary["last_test_error"] < error["dropout"]
+
+descent = {row: shipped(row, optimizer="sgd") for row in paper}
+descent_error = {row: record.summary["test_error"] for row, record in descent.items()}
+descent_p = {row: statistics.mcnemar(descent["mixture"], descent[row]) for row in paper}
+assert max(descent_error["dropout"], descent_error["gaussian"]) < descent_error["mixture"] < descent_error["sgd"]
+assert max(descent_p["dropout"], descent_p["gaussian"]) < 0.05 < descent_p["sgd"]
+
+plain = [runner.shipped_record(run) for run in calibration.plan("paper")[0].networks if run.row == "sgd"]
+plain_best, *_, plain_worst = sorted(record.summary["test_error"] for record in plain)
+assert [record.settings["units"] for record in plain] == [400] * 5
+
+end = learning_curves(list(widest.values())).iloc[-1]
+averaged = widest["mixture"].summary["last_test_error"]
+assert averaged < end["dropout"] < end["mixture"]
+
+spread = {row: float(descent[row].arrays["weight_std"]) for row in ("sgd", "dropout", "mixture")}
+assert max(spread.values()) == spread["mixture"]
+spread["adam"] = float(shipped("dropout").arrays["weight_std"])
+assert spread["adam"] > 2 * spread["dropout"]
+assert max(("sgd", "dropout", "mixture"), key=lambda row: float(widest[row].arrays["weight_std"])) == "dropout"
+
+local, drawn = shipped("local").summary["test_error"], [shipped("mixture", seed=seed) for seed in range(3)]
+drawn_error = statistics.mean(drawn)
+assert all(local > record.summary["test_error"] for record in drawn)
+assert mnist.plans.short().epochs == 20

@@ -1,0 +1,23 @@
+"""The numbers in the prose of index.ipynb, and what it says of them."""
+
+from collections import Counter
+from pathlib import Path
+
+from bbb_experiments import bandit, claims, mnist
+from bbb_experiments.config import Config
+from bbb_experiments.mnist import statistics
+from bbb_experiments.runs.runner import shipped_record
+
+verdicts = {each.id: each for each in claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1))}
+total, count = len(verdicts), Counter(each.verdict for each in verdicts.values())
+assert all(each.caveat for each in verdicts.values() if each.verdict == "not reproduced")
+assert verdicts["like-dropout"].verdict == "reproduced" and verdicts["mixture-helps"].within_noise
+assert verdicts["figure5"].verdict != "not reproduced" == verdicts["table2"].verdict
+
+widest = statistics.by_row([shipped_record(run) for run in mnist.widest("paper")])
+error = {row: record.summary["test_error"] for row, record in widest.items()}
+pruned = {row: statistics.pruned_errors(widest[row])[0.95] for row in ("mixture", "slab")}
+assert "estimator" in {each.setting for each in verdicts["table2"].depends_on}
+
+regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"].mean()
+assert 0.45 < regret["thompson"] / regret.drop("thompson").min() < 0.55

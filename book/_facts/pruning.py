@@ -1,0 +1,42 @@
+"""The numbers in the prose of pruning.ipynb, and what it says of them."""
+
+from bbb_experiments import mnist, published
+from bbb_experiments.claims import RULES  # noqa: F401
+from bbb_experiments.mnist import statistics
+from bbb_experiments.runs import Record, runner
+
+
+def shipped(row: str, units: int = 1200, optimizer: str = "adam") -> Record:
+    return runner.shipped_record(mnist.recipe(row, "paper", units, optimizer=optimizer))
+
+
+def named(errors: dict[float, float]) -> dict[str, float]:
+    return {"whole": errors[0], "at95": errors[0.95], "at98": errors[0.98], "lost": errors[0.95] - errors[0]}
+
+
+def pruned(row: str, by: str = "snr", units: int = 1200, optimizer: str = "adam") -> dict[str, float]:
+    return named(statistics.pruned_errors(shipped(row, units, optimizer), by))
+
+
+def modes(record: Record) -> list[float]:
+    return [10**mode for mode in statistics.snr_modes(record) or ()]
+
+
+paper = named(published.TABLE2)
+mixture, slab, gaussian, scaled = map(pruned, ("mixture", "slab", "gaussian", "scaled"))
+narrow, descent = pruned("mixture", units=400), pruned("mixture", units=400, optimizer="sgd")
+assert mixture["lost"] > 5 and max(each["lost"] for each in (gaussian, scaled, descent)) < 0.15
+assert min(each["whole"] for each in (gaussian, scaled, descent)) > paper["whole"] + 0.15
+assert mnist.plans.VARIANTS["slab"].items() >= {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8}.items()
+
+by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "slab", "dropout", "sgd")}
+assert by_size["mixture"] < mixture["at95"]
+narrow_by_size = pruned("mixture", "magnitude", 400)["at95"]
+assert narrow["at95"] < narrow_by_size
+
+gaussian_modes, descent_modes = modes(shipped("gaussian")), modes(shipped("mixture", 400, "sgd"))
+slab_modes = modes(shipped("slab"))
+assert not modes(shipped("mixture"))
+assert gaussian_modes[0] < 10 ** statistics.snr_cut(shipped("gaussian"), 0.75) < gaussian_modes[1] < 0.3
+assert 10 ** statistics.snr_cut(shipped("mixture", 400, "sgd"), 0.95) < 1 < descent_modes[1]
+assert mnist.plans.short().epochs == 20

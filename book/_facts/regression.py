@@ -1,0 +1,37 @@
+"""The numbers in the prose of regression.ipynb, and what it says of them."""
+
+from bbb_experiments import regression, searches
+from bbb_experiments.claims import RULES  # noqa: F401
+from bbb_experiments.regression import plans
+from bbb_experiments.regression.figures import summaries
+from bbb_experiments.regression.predictions import collapsed
+from bbb_experiments.runs.runner import shipped_record
+
+records = [shipped_record(run) for run in regression.compared("paper")]
+runs = summaries(records)
+ratio, loss = (runs.pivot(index="seed", columns="method", values=name) for name in ("band_ratio", "log_loss"))
+least, most, doubles = ratio.min(), ratio.max(), (ratio >= 2).sum()
+fresh = ratio["gaussian"][plans.FRESH_SEEDS].min()
+fits_better = (loss["ordinary"] < loss["gaussian"]).sum()
+beyond = runs.groupby("method")["coverage_beyond"].mean()
+assert len(ratio) == doubles["gaussian"] == doubles["mixture"] == 10 and doubles["ordinary"] > 5 and beyond.max() < 0.5
+assert not any(collapsed(record.arrays) for record in records)
+
+search = searches.records("regression-range")
+score = searches.band_ranking(search).groupby("method")["score"]
+[tries] = set(score.size())
+assert score.min().idxmin() == "gaussian" and score.min()["mixture"] - score.min()["gaussian"] < 0.05
+
+others = summaries([shipped_record(run) for run in regression.plan("paper")])
+narrow, steady = (others.query(f"method == '{method}'") for method in ("mixture", "ordinary"))
+narrow_doubles, steady_doubles = ((each["band_ratio"] >= 2).sum() for each in (narrow, steady))
+assert narrow_doubles < len(narrow) == len(steady) == 5 and steady_doubles
+assert narrow["lr"].max() < plans.WINNERS["mixture"].lr and steady["lr"].max() < plans.WINNERS["ordinary"].lr
+
+winner = plans.WINNERS["ordinary"]
+at_its_rate = [each for each in search if (each.settings["method"], each.settings["lr"]) == ("ordinary", winner.lr)]
+fallen = [each for each in at_its_rate if collapsed(each.arrays)]
+fell, tried = len(fallen), len(at_its_rate)
+assert fallen and all(each.settings["init_mu_std"] != winner.init_mu_std for each in fallen)
+
+explored = len(plans.explored())

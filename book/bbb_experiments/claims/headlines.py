@@ -1,0 +1,117 @@
+"""For each claim, the one comparison with the paper that a newcomer should see, and the exhibit that has the rest."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bbb_experiments import bandit, bench, published
+from bbb_experiments.claims import rules
+from bbb_experiments.claims.rules import Records
+from bbb_experiments.mnist import statistics
+from bbb_experiments.presentation import LABELS
+from bbb_experiments.published import TABLE1
+
+Pair = tuple[str, str]  # the paper's, and ours
+_BAYES = "Bayes by Backprop"
+
+
+class Headline(NamedTuple):
+    experiment: str
+    link: str
+    measure: str
+    compare: Callable[[Records], Pair]
+
+
+def _mean_errors(records: Records, row: str) -> np.ndarray:
+    """The paper's and ours, each averaged over the widths that the records have."""
+    ours = rules.by_width(records, rules.judged_row(records) if row == "mixture" else row)
+    return np.mean([(TABLE1[row][units], statistics.mean(seeds)) for units, seeds in ours.items()], axis=0)
+
+
+def _error(records: Records) -> Pair:
+    paper, ours = _mean_errors(records, "mixture")
+    return f"{paper:.2f}%", f"{ours:.2f}%"
+
+
+def _lead_over(rival: str) -> Callable[[Records], Pair]:
+    def compare(records: Records) -> Pair:
+        leads = _mean_errors(records, rival) - _mean_errors(records, "mixture")
+        paper, ours = (f"{abs(lead):.2f} points {'higher' if lead < 0 else 'lower'}" for lead in leads)
+        return paper, ours
+
+    return compare
+
+
+def _winner(records: Records, score: Callable[[dict], float]) -> Pair:
+    networks = statistics.by_row(records)
+    row = max(networks, key=lambda row: score(networks[row].arrays))
+    return _BAYES, LABELS[row] if row in ("sgd", "dropout") else _BAYES
+
+
+def _pruned(records: Records) -> Pair:
+    both = published.TABLE2, statistics.pruned_errors(records[0])
+    paper, ours = (f"{errors[0]:.2f}% → {errors[0.95]:.2f}%" for errors in both)
+    return paper, ours
+
+
+def _widening(records: Records) -> Pair:
+    def share(ordinary: bool) -> str:
+        runs = [record for record in records if (record.settings["method"] == "ordinary") == ordinary]
+        return f"{sum(run.summary['band_ratio'] >= 2 for run in runs)} of {len(runs)}"
+
+    return "The Bayesian one alone", f"The Bayesian one in {share(False)} runs, an ordinary one in {share(True)}"
+
+
+def _least_regret(records: Records) -> Pair:
+    agent = str(bandit.summaries(records).groupby("agent")["regret"].mean().idxmin())
+    return "Thompson sampling", "Thompson sampling" if agent == "thompson" else LABELS[agent]
+
+
+def _late_rate(records: Records) -> Pair:
+    return "Almost none; we allow 0.05", f"{statistics.mean(records, 'late_rate'):.3f}"
+
+
+def _stalls(records: Records) -> Pair:
+    stalled = sum(record.summary["early_share_eaten"] < rules.STALLED_BELOW for record in records)
+    return "Not counted", f"{stalled} of {len(records)}"
+
+
+def _cost(records: Records) -> Pair:
+    ms = bench.times(records[0])
+    plain, fused = (rules.span(ms[step] / ms["dropout"]) for step in ("plain", "fused"))
+    return f"About {published.STEP_COST} times", f"{plain} times in PyTorch, {fused} with our C code"
+
+
+_DIGITS, _PRUNING, _MUSHROOMS = "Classifying digits", "Pruning", "Choosing mushrooms"
+_TABLE1, _GAP = "classification.ipynb#table1", "Its test error, against"
+HEADLINES = {
+    "table1": Headline(_DIGITS, _TABLE1, "Mean test error with the mixture prior", _error),
+    "like-dropout": Headline(_DIGITS, _TABLE1, f"{_GAP} dropout's", _lead_over("dropout")),
+    "beats-sgd": Headline(_DIGITS, _TABLE1, f"{_GAP} that network's", _lead_over("sgd")),
+    "mixture-helps": Headline(_DIGITS, _TABLE1, f"{_GAP} the Gaussian's", _lead_over("gaussian")),
+    "figure2": Headline(
+        _DIGITS,
+        "classification.ipynb#figure2",
+        "Lowest error in the last 50 epochs",
+        lambda records: _winner(records, lambda arrays: -np.nanmean(arrays["test_error"][-50:])),
+    ),
+    "figure3": Headline(
+        _DIGITS,
+        "classification.ipynb#figure3",
+        "Largest spread of weights",
+        lambda records: _winner(records, lambda arrays: arrays["weight_std"]),
+    ),
+    "figure4": Headline(
+        _PRUNING,
+        "pruning.ipynb#figure4",
+        "Peaks in its density",
+        lambda records: ("Two", "Two" if statistics.snr_modes(records[0]) else "One"),
+    ),
+    "table2": Headline(_PRUNING, "pruning.ipynb#table2", "Test error before and after removing 95%", _pruned),
+    "figure5": Headline("Regression", "regression.ipynb#figure5", "Whose band doubles in width", _widening),
+    "figure6": Headline(_MUSHROOMS, "bandits.ipynb#figure6", "Agent that loses least reward", _least_regret),
+    "flat-regret": Headline(_MUSHROOMS, "bandits.ipynb#figure6", "Reward lost per step in the second half", _late_rate),
+    "greedy-stalls": Headline(_MUSHROOMS, "bandits.ipynb#figure-regret-parts", "Runs in which it does", _stalls),
+    "step-cost": Headline("Speed", "speed.ipynb#figure-speed", "Time for a step, against dropout's", _cost),
+}

@@ -1,0 +1,54 @@
+"""The prose is plain Markdown, and its numbers are those of the shipped records."""
+
+import re
+
+import facts
+import nbformat
+import pytest
+from book_tools import every_chapter
+from chapters import BOOK, FOLDED
+from nbformat.v4 import new_markdown_cell, new_notebook
+
+
+def read(chapter):
+    return nbformat.read(chapter, as_version=4)
+
+
+def prose(notebook):
+    return "\n\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+
+
+@every_chapter
+def test_its_numbers_are_the_records_and_its_statements_hold(chapter):
+    facts.glue(fresh := read(chapter), chapter.stem)
+    assert prose(read(chapter)) == prose(fresh), "run `make notebooks`"
+
+
+@every_chapter
+def test_at_most_a_tenth_of_it_comes_from_code(chapter):
+    notebook = read(chapter)
+    outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    computed = sum(len(data.get("text/markdown", "").split()) for data in outputs)
+    assert computed <= 0.1 * (computed + len(facts.FACT.sub("0", prose(notebook)).split()))
+
+
+@every_chapter
+def test_it_needs_no_sphinx_and_links_to_pages_that_exist(chapter):
+    text = prose(read(chapter))
+    assert re.findall(r"\{[a-z:]+\}`|```\{|^:::|^\([\w-]+\)=$|\$\$ *\(", text, re.MULTILINE) == []
+    assert [link for link in re.findall(r"\]\((?!https://)([^)#]+)", text) if not (BOOK / link).is_file()] == []
+
+
+@every_chapter
+def test_what_the_site_hides_is_folded_in_jupyter(chapter):
+    hidden = [cell for cell in read(chapter).cells if FOLDED & set(cell.metadata.get("tags", []))]
+    assert hidden and all(cell.metadata.jupyter.source_hidden for cell in hidden)
+
+
+def test_a_stale_number_is_replaced_and_an_unknown_one_named(tmp_path):
+    (tmp_path / "tiny.py").write_text("error = {'mixture': 1.326}")
+    notebook = new_notebook(cells=[new_markdown_cell('It is <span data-fact="error[mixture]:.2f">9</span>%.')])
+    facts.glue(notebook, "tiny", tmp_path)
+    assert prose(notebook) == 'It is <span data-fact="error[mixture]:.2f">1.33</span>%.'
+    with pytest.raises(ValueError, match=r"other\.py does not give the fact 'error"):
+        facts.glue(notebook, "other", tmp_path)
