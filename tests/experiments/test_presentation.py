@@ -79,6 +79,19 @@ def test_cells_are_formatted_aligned_and_escaped():
     assert latex.isascii() and r"\textbf{A} \& b\_c &" in latex and "\n{[}1] 5\\%" in latex
 
 
+def test_each_run_of_a_group_gets_a_heading_and_only_the_csv_keeps_the_column(tmp_path):
+    frame = pd.DataFrame({"Claim": list("abcd"), "Part": ["*X*", "*X*", "Y", "*X*"], "Ours": [1, 2, 3, 4]})
+    table = Table("grouped", "Title", "Caption.", frame, group="Part")
+    page = BeautifulSoup(exhibit_html(table, "smoke", "cpu", {}), "html.parser")
+    assert [row.text for row in page.select("tr")] == ["ClaimOurs", "X", "a1", "b2", "Y", "c3", "X", "d4"]
+    assert [heading["colspan"] for heading in page.select("tbody th")] == ["2"] * 3
+    csv, latex, markdown = (path.read_text() for path in table.export(tmp_path, "smoke"))
+    assert csv.startswith("Claim,Part,Ours,") and "Part" not in latex + markdown
+    assert latex.count(r"\multicolumn{2}") == 3 and markdown.count("| ***X***") == 2
+    with pytest.raises(ValueError, match=r"group must name a column .* 'part'"):
+        Table("grouped", "Title", "Caption.", frame, group="part")
+
+
 def test_maths_passes_through_both_conversions():
     assert to_html("*a* < $b_1 < c_1$") == r'<em>a</em> &lt; <span class="math">\(b_1 &lt; c_1\)</span>'
     assert to_latex("*a* [link](x.md) $b_1$ `c_1`") == r"\emph{a} link $b_1$ \texttt{c\_1}"

@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -133,17 +134,34 @@ class Table(Exhibit):
     Attributes:
         frame: The cells as they are to be read: inline Markdown, or numbers. A named index becomes a column.
         data: The numbers at full precision, for the CSV file. By default that holds ``frame``.
+        group: A column of ``frame`` that is not shown. Each run of equal values in it gets a heading across the table.
     """
 
     kind = "table"
 
     frame: pd.DataFrame
     data: pd.DataFrame | None = None
+    _: KW_ONLY
+    group: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.group is not None and self.group not in _flat(self.frame):
+            raise ValueError(f"group must name a column of the frame, got {self.group!r}")
 
     @property
     def cells(self) -> pd.DataFrame:
         """Every cell and column heading as text."""
-        return _flat(self.frame).astype(object).map(_cell).rename(columns=str)
+        shown = _flat(self.frame).drop(columns=[] if self.group is None else [self.group])
+        return shown.astype(object).map(_cell).rename(columns=str)
+
+    @property
+    def sections(self) -> list[tuple[str, list[list[str]]]]:
+        """Each group's heading, which is empty if it has none, and its rows."""
+        rows = self.cells.values.tolist()
+        headings = [""] * len(rows) if self.group is None else map(_cell, _flat(self.frame)[self.group])
+        runs = groupby(zip(headings, rows, strict=True), key=lambda pair: pair[0])
+        return [(heading, [row for _, row in run]) for heading, run in runs]
 
     @property
     def alignments(self) -> list[str]:
@@ -152,14 +170,21 @@ class Table(Exhibit):
 
     def markdown(self, profile: str) -> str:
         """The caption, and the table with pipes."""
-        cells = self.cells.map(_escape_pipes).rename(columns=_escape_pipes)
+        columns, lines = self.cells.columns, []
+        for heading, rows in self.sections:
+            lines += [[f"**{heading}**", *[""] * (len(columns) - 1)], *rows] if heading else rows
+        cells = pd.DataFrame(lines, columns=columns).map(_escape_pipes).rename(columns=_escape_pipes)
         alignments = self.alignments if len(cells) else None
         body = cells.to_markdown(index=False, disable_numparse=True, colalign=alignments)
         return f"**{self.heading}.** {self.caption} (bbb, {self.origin(profile)}.)\n\n{body}\n"
 
     def latex(self, profile: str) -> str:
         """A ``table`` environment, which the including document numbers."""
-        header, *body = (" & ".join(map(to_latex, row)) + r" \\" for row in [self.cells.columns, *self.cells.values])
+        header, body = " & ".join(map(to_latex, self.cells.columns)) + r" \\", []
+        for heading, rows in self.sections:
+            if heading:
+                body.append(rf"\multicolumn{{{len(rows[0])}}}{{l}}{{\textbf{{{to_latex(heading)}}}}} \\")
+            body += [" & ".join(map(to_latex, row)) + r" \\" for row in rows]
         lines = [
             r"% Needs \usepackage{amsmath, amssymb, array}, and looks best with booktabs.",
             r"\begin{table}",

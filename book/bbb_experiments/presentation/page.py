@@ -64,8 +64,13 @@ def _body(exhibit: Exhibit, profile: str) -> str:
         inner = "".join(f'<{tag} style="text-align: {to}">{to_html(text)}</{tag}>' for text, to in pairs)
         return f"<tr>{inner}</tr>"
 
-    body = "\n".join(row("td", list(texts)) for texts in cells.values)
-    table = f"<table><thead>{row('th', list(cells.columns))}</thead><tbody>\n{body}\n</tbody></table>"
+    def section(heading: str, rows: list[list[str]]) -> str:
+        across = f'<th colspan="{len(alignments)}" scope="rowgroup" style="text-align: left">'
+        lines = [f"<tr>{across}<span>{to_html(heading)}</span></th></tr>"] if heading else []
+        return "\n".join(["<tbody>", *lines, *(row("td", texts) for texts in rows), "</tbody>"])
+
+    body = "".join(section(*each) for each in exhibit.sections)
+    table = f"<table><thead>{row('th', list(cells.columns))}</thead>{body}</table>"
     return f'<div class="exhibit-table" tabindex="0">{table}</div>'
 
 
