@@ -1,0 +1,99 @@
+"""The numbers in the prose of unsaid.ipynb, and checks of what it says of the shipped searches."""
+
+import numpy as np
+
+from bbb_experiments import mnist, published, searches
+from bbb_experiments.mnist import statistics
+from bbb_experiments.runs import runner
+
+short, longer, finalists = (searches.records(name) for name in searches.STAGES)
+probes = searches.records("mnist-probes")
+
+# One setting at a time
+faithful = searches.frame(short).query("row == 'mixture'")
+accurate, sparse = (faithful.sort_values(by).iloc[0] for by in ("val_error", "pruned_95"))
+assert accurate.pruned_95 > accurate.val_error + 1 and sparse.pruned_95 > 1.7
+by_shares = searches.pairs(searches.frame(short).query("method == 'mixture'"), "kl_shares", "val_error").dropna()
+assert (by_shares["geometric"] < by_shares["uniform"]).mean() > 0.5
+
+# A better bound is not a better classifier
+one_prior = faithful.query("neg_log_sigma2 == 6")  # so that all bound the same evidence
+loose, tight = (one_prior.sort_values(by).iloc[0] for by in ("last_val_error", "free_energy"))
+loose_likelihood = loose.likelihood_cost / 1000
+assert loose.free_energy > 2 * tight.free_energy and loose.last_val_error < tight.last_val_error
+
+# What geometric shares do under Adam
+narrow = searches.frame(probes).query("units == 400")
+clipped = narrow.query("kl_shares == 'geometric' and beta2 == 0.9").iloc[0]
+others = narrow.nlargest(3, "last_val_error")
+other_errors = others["last_val_error"].agg(["min", "max"])
+looseness = clipped.free_energy / others["free_energy"].min()
+assert clipped.last_val_error < other_errors["min"] - 0.3 and looseness > 2
+
+# How far to let it drift
+drifted = searches.drift_chart([*longer, *finalists]).data.query("row != 'scaled'")
+drifted = drifted.assign(lost=drifted["pruned_95"] - drifted["last_val_error"])
+level = drifted.query("0.099 < drift < 0.301")["last_val_error"].agg(["min", "max"])
+spiked, plain = (drifted.query(f"row == '{row}'").sort_values("lost").iloc[0] for row in ("mixture", "gaussian"))
+paper_lost = published.TABLE2[0.95] - published.TABLE2[0]
+assert drifted["drift"].corr(drifted["median_sigma"]) > 0.8 and spiked.drift == drifted["drift"].max()
+assert set(drifted.query("lost < 0.15")[["row", "units"]].itertuples(index=False)) == {("gaussian", plain.units)}
+
+uniform = searches.frame([*longer, *probes]).query("method == 'mixture' and kl_shares == 'uniform'").reset_index()
+kept, scaled = (uniform.query(f"row == '{row}'").sort_values("pruned_95").iloc[0] for row in ("mixture", "scaled"))
+assert (kept.optimizer, scaled.optimizer) == ("sgd", "adam")
+assert all(run.pruned_95 < run.last_val_error + 0.15 < 2.5 for run in (kept, scaled))
+assert min(kept.last_val_error, scaled.last_val_error) > level["min"] + 0.3
+
+wide = searches.frame(probes).query("units == 1200").reset_index().iloc[0]
+full = runner.shipped_record(mnist.recipe("mixture", "paper", units=1200))
+full_pruned = statistics.pruned_errors(full, "val")[0.95]
+assert np.isclose(wide.lr * wide.epochs, full.settings["lr"] * full.settings["epochs"])
+assert full_pruned > 2 * wide.pruned_95
+
+# An estimator that may prune better
+scored = searches.pruning_ranking(searches.records("mnist-pruning"))
+slab = scored.iloc[0]
+alike = scored[(scored["lr"] == slab.lr) & (scored["rho_lr"] == slab.rho_lr) & (scored["closed_form"] != "slab")]
+one_draw, two_draws = (alike[alike["samples"] == draws].iloc[0] for draws in (1, 2))
+assert slab.closed_form == "slab"
+assert two_draws.score - slab.score < 0.12 < one_draw.score - slab.score  # a standard error
+
+# The bandit
+mushrooms = searches.records("bandit-short")
+agents, steps = searches.frame(mushrooms), mushrooms[0].settings["steps"]
+regret = agents["regret"].unstack("seed")
+thompson, greedy = (regret.mean(axis=1, skipna=False).xs(agent, level="agent") for agent in ("thompson", "greedy"))
+thompson_regret, greedy_regret = (each.agg(["min", "max"]) for each in (thompson, greedy))
+wins = np.mean(thompson.to_numpy()[:, None] < greedy.to_numpy())
+stalled = (agents.query("agent == 'greedy'")["late_rate"].unstack("seed") > 2).any(axis=1).sum()
+seed_gap = (regret.max(axis=1) - regret.min(axis=1)).median()
+assert 0.5 < wins < 1 and thompson.size == greedy.size
+
+# A short search picks the wrong agent
+long_lived = searches.records("bandit-long")
+ranked = searches.projections(long_lived)
+late_rates = searches.frame(long_lived).query("kl_shares == 'geometric'").groupby("lr")["late_rate"].mean()
+slow, *between, fast = late_rates.reset_index().itertuples()
+worst = ranked.tail(2)
+poison = worst["poison_eaten"].sum() / worst["regret"].sum()
+bayesian, ordinary = (ranked[ranked["agent"] == agent] for agent in ("thompson", "greedy"))
+pairings = bayesian["projected"].to_numpy()[:, None] < ordinary["projected"].to_numpy()
+later_wins = pairings.sum()
+projected = ranked.groupby("agent")["projected"].min()
+assert late_rates.is_monotonic_increasing and bayesian["settings"].iloc[0].lr == slow.lr
+assert {run.lr for run in worst["settings"]} == {fast.lr}
+assert thompson.reset_index(name="regret").nsmallest(1, "regret")["lr"].item() == fast.lr
+off_best = ordinary[[run.lr != ordinary["settings"].iloc[0].lr for run in ordinary["settings"]]]
+assert projected["thompson"] < off_best["projected"].min()
+
+# The regression band
+tries = dict(list(searches.band_ranking(searches.records("regression-range")).groupby("method")))
+band = {method: each.iloc[0] for method, each in tries.items()}
+near = tries["mixture"].sort_values("log_loss").iloc[0]
+hedged = {method: (tries[method]["score"] < 1).sum() for method in ("gaussian", "mixture")}
+band_tries = len(tries["gaussian"])
+spread = {method: best.worst_seed - best.best_seed for method, best in band.items()}
+assert abs(band["mixture"].score - band["gaussian"].score) < 0.1 * min(spread["gaussian"], spread["mixture"])
+assert hedged["gaussian"] > hedged["mixture"] and near.score > band["mixture"].score + 1
+assert spread["ordinary"] > tries["ordinary"]["score"].iloc[1] - band["ordinary"].score
