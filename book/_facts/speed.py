@@ -1,0 +1,47 @@
+"""The numbers in the prose of speed.ipynb, and checks of what it says of the shipped benchmark."""
+
+from bbb_experiments import bench, claims
+from bbb_experiments.bench.contenders import IVON
+from bbb_experiments.bench.exhibits import TARGETS
+from bbb_experiments.workspace import Workspace
+
+record = bench.shipped()
+assert record is not None
+ms = bench.times(record)
+adam = ms.xs("adam", level="optimizer")
+
+ENDS = ["min", "max"]
+plain, local, ivon = ((adam[step] / adam["fused"]).agg(ENDS) for step in ("plain", "fused-local", IVON))
+fused = (adam["fused"] / adam["dropout"]).agg(ENDS)
+
+ratios = bench.ratios(record)
+MISSED = {
+    "dropout": "fused / dropout",
+    "routines": "fused / dropout on our routines",
+    "products": "fused / fastest matrix products",
+    "local": "fused local draws / fused weight draws",
+}
+ratio = {short: ratios.loc[name].agg(ENDS) for short, name in MISSED.items()}
+aim = {short: TARGETS[name].limit for short, name in MISSED.items()}
+assert {name for name in ratios.index if not ratios.loc[name].dropna().map(TARGETS[name].met).all()} == {
+    *MISSED.values()
+}
+
+products = ms.filter(like="products-").groupby(["threads", "units"])
+unsteadiness = (products.max() / products.min()).to_numpy().max() - 1
+peers = ", ".join(peer.replace("==", " ") for peer in record.settings["peers"])
+bandit_ms, units = record.summary["bandit_ms"], max(record.settings["widths"])
+first_mb, *_, last_mb = peaks = record.summary["peak_mb"]["epoch"]
+epochs = len(peaks)
+
+[claim] = claims.judge(Workspace.open(profile="recorded", device="cpu"), "step-cost")
+textbook = (ms["plain"] / ms["dropout"]).agg(ENDS)
+assert (claim.verdict, claim.qualifiers) == ("partly", "") and ratio["dropout"]["max"] <= 2.5 < textbook["max"]
+
+# Anyone may ship the record of a GPU, and the page must then report it with no edit.
+from_gpu = bench.shipped_from_gpu()
+last_pass = bench.gpu_tests.last_pass(from_gpu)
+if from_gpu is None:
+    on_gpu = "So nothing below has run on a real card, and this book has no GPU timing."
+else:
+    on_gpu = f"{bench.gpu_tests.outcome(from_gpu)} The timings are for Adam. {bench.findings(from_gpu)}"
