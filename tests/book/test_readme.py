@@ -14,9 +14,10 @@ import pytest
 from book_tools import assert_succeeded, run
 
 import bbb
-from bbb_experiments import calibration, claims, mnist, published, regression, results
+from bbb_experiments import calibration, claims, mnist, published
 from bbb_experiments.calibration.comparison import Comparison
 from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.error_tables import SHORT_LABELS
 from bbb_experiments.runs import runner
 from bbb_experiments.workspace import Workspace
 
@@ -57,34 +58,18 @@ def test_the_example_for_tables_gives_honest_intervals_on_real_ones(name, least,
     assert np.mean(covered) >= 0.8 and np.mean(log_likelihoods) >= least
 
 
-def test_the_verdicts_are_those_of_the_shipped_records(tmp_path):
-    verdicts = claims.judge(Workspace.open("recorded", tmp_path))
-    assert "\n".join(f"| {each.claim} | {each.verdict} | {each.qualifiers} |" for each in verdicts) in README
+def test_the_count_of_verdicts_is_that_of_the_shipped_records(tmp_path):
+    verdicts = [each.verdict for each in claims.judge(Workspace.open("recorded", tmp_path))]
+    whole, partly, failed = map(verdicts.count, ("reproduced", "partly", "not reproduced"))
+    assert f"paper's {len(verdicts)} claims, {whole} are reproduced, {partly} partly, and {failed} not." in README
 
 
-def test_the_headline_errors_are_the_papers_and_the_records(tmp_path):
-    rows, workspace = ("sgd", "dropout", "gaussian", "mixture"), Workspace.open("recorded", tmp_path)
-    networks = statistics.by_row(workspace.records(results.needs("table2", workspace)))
-    ours = [networks[row].summary["test_error"] for row in rows], statistics.pruned_errors(networks["mixture"])
-    paper = [published.TABLE1[row][1200] for row in rows], published.TABLE2
-    for name, (errors, pruned) in ("The paper", paper), ("Ours", ours):
-        cells = [name, *(f"{error:.2f}" for error in errors), f"{pruned[0]:.2f} → {pruned[0.95]:.2f}"]
-        assert f"| {' | '.join(cells)} |" in README
-    gaussian = statistics.pruned_errors(networks["gaussian"])
-    assert f"survives pruning ({gaussian[0]:.2f} → {gaussian[0.95]:.2f})" in README
-
-
-def test_the_errors_under_gradient_descent_are_the_records():
-    for row, words in ("mixture", "its error"), ("dropout", "dropout's"), ("gaussian", "the Gaussian prior's"):
-        record = runner.shipped_record(mnist.recipe(row, "paper", optimizer="sgd"))
-        assert f"{words} ({record.summary['test_error']:.2f})" in README
-
-
-def test_the_seeds_on_which_a_band_doubles_are_the_records():
-    runs = regression.figures.summaries([runner.shipped_record(run) for run in regression.compared("paper")])
-    doubles, seeds = (runs["band_ratio"] >= 2).groupby(runs["method"]).sum(), runs["seed"].nunique()
-    assert all(f"on {doubles[prior]} of {seeds} seeds, under either" in README for prior in ("gaussian", "mixture"))
-    assert f"does so on {doubles['ordinary']}." in README
+def test_the_headline_errors_are_the_papers_and_the_records():
+    networks = statistics.by_row([runner.shipped_record(run) for run in mnist.widest("paper")])
+    for row, paper in published.TABLE1.items():
+        assert f"| {SHORT_LABELS[row]} | {paper[1200]:.2f} | {networks[row].summary['test_error']:.2f} |" in README
+    mixture, slab = (statistics.pruned_errors(networks[row])[0.95] for row in ("mixture", "slab"))
+    assert f"removed | {published.TABLE2[0.95]:.2f} | {mixture:.2f} |" in README and f"slab | | {slab:.2f} |" in README
 
 
 def test_the_standing_against_monte_carlo_dropout_is_the_records():

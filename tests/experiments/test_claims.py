@@ -280,3 +280,25 @@ def test_the_command_lists_every_claim(tmp_path, capsys):
         ["id", "verdict", "paper", "ours", "within_noise", "caveat", "depends_on"]
     ] * 13
     assert [entry["id"] for entry in listed] == list(BY_ID)
+
+
+def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
+    make = errors(mixture=(1.46, 1.44, 1.42), dropout=(1.30, 1.30, 1.30))
+    for run in BY_ID["table1"].needs():
+        make(run).save(tmp_path / "records")
+    rows = claims.table(Workspace.open("paper", tmp_path), "table1", "like-dropout", "flat-regret").frame
+    assert rows[["Paper", "Ours"]].to_numpy().tolist() == [
+        ["1.34%", "1.44%"],
+        ["0.06 points lower", "0.14 points higher"],
+        ["–", "full-length runs: 0 of 5"],
+    ]
+    assert rows["Claim"][0].endswith("(classification.ipynb#table1)")
+
+
+def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
+    for run in mnist.plan("paper"):
+        pruned = 1.35 if run.row == "slab" else 9.0
+        pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
+    rows = claims.table(Workspace.open("paper", tmp_path), "table2").frame
+    assert rows["Ours"].tolist() == ["1.30% → 9.00%", "1.30% → 1.35%"]
+    assert "closed-form slab" in rows["Claim"][1] and rows["Verdict"][1] == "main condition holds"

@@ -96,6 +96,9 @@ def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
     assert table["paper"]["dropout", 800] == published.TABLE1["dropout"][800] and np.isnan(
         table["ours"]["dropout", 800]
     )
+    shown = mnist.table1(records, "smoke").frame.set_index(["Method", "Units"]).loc["Scale mixture", 24]
+    low, high = sorted(each.summary["test_error"] for each in (mixture, second))
+    assert (shown["Seeds"], shown["Their range"]) == ("2", f"{low:.2f}–{high:.2f}")
     pruned = mnist.table2(records, "smoke").data
     assert pruned[0.0]["mixture", "snr"] == pytest.approx(mixture.summary["last_test_error"])
     assert pruned[0.0]["dropout", "magnitude"] == pytest.approx(dropout.summary["last_test_error"])
@@ -144,6 +147,7 @@ def test_the_interval_is_two_standard_errors():
         ({"kl_scale": 0.1}, "scaled"),
         ({"neg_log_sigma1": 3}, "scaled"),
         ({"sampling": "local"}, "local"),
+        ({"closed_form": "slab"}, "slab"),
     ],
 )
 def test_a_departure_from_the_papers_objective_has_a_row_of_its_own(changes, row):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
-from bbb_experiments import bandit, notebook
+from bbb_experiments import bandit, notebook, regression
 from bbb_experiments.notebook import ParameterError, open_chapter
 from bbb_experiments.presentation import Table
 from bbb_experiments.presentation.page import varying
@@ -96,3 +96,31 @@ def test_training_on_another_device_is_caught():
         with pytest.raises(AssertionError, match="not on cpu"):
             book.assert_on_device(elsewhere)
     open_chapter("recorded").assert_on_device(from_a_gpu)
+
+
+def test_a_chapter_reads_what_ships_and_trains_what_does_not(shown):
+    book, own = open_chapter(), regression.Regression(units=4, epochs=1, draws=2)
+    shipped, trained = book.records([first := regression.compared("paper")[0], own])
+    assert shipped.key == runner.shipped_path(first).stem and trained.settings == own.to_dict()
+    assert "No record ships for 1 of these" in shown[-1]["text/markdown"]
+
+
+def test_changed_settings_are_a_notice_to_a_reader_and_a_failure_of_the_book(shown, monkeypatch):
+    book, agent = open_chapter(banner=False), bandit.plan("paper")[0]
+    book.note_changes(agent, agent)
+    assert shown == []
+    book.note_changes(agent.replace(pi=1), agent)
+    assert "You have set `pi=1.0`." in shown[0]["text/markdown"]
+    monkeypatch.setenv("BBB_AS_PUBLISHED", "1")
+    with pytest.raises(AssertionError, match="pi=1"):
+        book.note_changes(agent.replace(pi=1), agent)
+
+
+@pytest.mark.parametrize("at_the_keyboard", [True, False])
+def test_without_data_a_short_run_is_on_only_for_a_reader(at_the_keyboard, shown, monkeypatch, tmp_path):
+    monkeypatch.delenv("BBB_DATA", raising=False)
+    monkeypatch.setenv("BBB_CACHE", str(tmp_path))
+    book = open_chapter(banner=False)
+    shell = SimpleNamespace(kernel=None, get_parent=lambda: {"content": {"allow_stdin": at_the_keyboard}})
+    monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
+    assert book.has_data("mushroom") == at_the_keyboard == (shown == [])

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from bbb_experiments import bandit, calibration, mnist, searches, sweep
+from bbb_experiments import bandit, calibration, mnist, published, searches, sweep
 from bbb_experiments.cli import main
-from bbb_experiments.runs import settings_of
+from bbb_experiments.runs import runner, settings_of
 from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.workspace import Workspace
 
@@ -121,3 +121,16 @@ def test_the_search_for_pruning_scores_three_validation_errors_alike():
     scores = [(r.summary["last_val_error"] + 100 * r.arrays["pruned_val"][1:].sum()) / 3 for r in records]
     assert searches.pruning_ranking(records)["score"].tolist() == pytest.approx(sorted(scores))
     assert all(not record.settings["test"] and record.settings["seed"] == 100 for record in records)
+
+
+def test_table1_is_the_papers_twelve_cells_and_the_second_table_has_the_rest():
+    records = [runner.shipped_record(run) for run in mnist.plan("paper")]
+    first, second = (table(records, "paper").frame for table in (mnist.table1, mnist.details_table))
+    assert first["Paper"].tolist() == [f"{error:.2f}" for row in published.TABLE1.values() for error in row.values()]
+    assert len(second) == len({(run.row, run.units, run.optimizer) for run in mnist.plan("paper")})
+
+
+def test_the_slabs_full_run_is_one_of_the_search_with_its_drift_kept():
+    full = mnist.recipe("slab", "paper", 1200)
+    searched = full.replace(epochs=100, lr=6 * full.lr, rho_lr=6 * full.rho_lr, seed=100, test=False, test_samples=10)
+    assert searched == settings_of(min(searches.records("mnist-pruning"), key=lambda r: r.arrays["pruned_val"].sum()))
