@@ -130,7 +130,9 @@ def test_table1_is_the_papers_twelve_cells_and_the_second_table_has_the_rest():
     assert len(second) == len({(run.row, run.units, run.optimizer) for run in mnist.plan("paper")})
 
 
-def test_the_slabs_full_run_is_one_of_the_search_with_its_drift_kept():
+def test_the_slabs_full_run_is_its_best_in_the_search_with_the_drift_kept():
     full = mnist.recipe("slab", "paper", 1200)
     searched = full.replace(epochs=100, lr=6 * full.lr, rho_lr=6 * full.rho_lr, seed=100, test=False, test_samples=10)
-    assert searched == settings_of(min(searches.records("mnist-pruning"), key=lambda r: r.arrays["pruned_val"].sum()))
+    tries = [record for record in searches.records("mnist-pruning") if record.settings.get("closed_form")]
+    best = min(tries, key=lambda record: searches.pruning_ranking([record])["score"].item())
+    assert searched.to_dict() == pytest.approx(settings_of(best).to_dict())

@@ -40,8 +40,8 @@ def of_training_and_prior(*rivals: str) -> tuple[Variation, ...]:
 
 
 def of_pruning() -> tuple[Variation, ...]:
-    slab = Variation("estimator", "the closed-form slab and a narrower prior", _runs(WIDTHS[-1], "slab"))
-    return slab, *of_training_and_prior()
+    case = f"the closed-form slab and a narrower prior at {WIDTHS[0]} units"
+    return Variation("estimator", case, _runs(WIDTHS[0], "slab"), _runs(WIDTHS[0], "mixture")), *of_training_and_prior()
 
 
 def _runs(units: int, *rows: str, optimizer: str = "adam") -> Needs:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps, colors, ticker
 
-from bbb_experiments import published
 from bbb_experiments.mnist import outcomes, statistics
 from bbb_experiments.mnist.plans import recipe, short
 from bbb_experiments.mnist.settings import Mnist
@@ -20,7 +19,7 @@ _Panel = tuple[str, str, Sequence[pd.Series]]  # the labels of its axes, then th
 
 
 def pruning_controls() -> Controls:
-    record = runner.shipped_record(recipe("slab", "paper", published.WIDTHS[-1]))
+    record = runner.shipped_record(recipe("slab", "paper"))
     errors, weights = statistics.pruned_errors(record), record.arrays["snr_counts"].sum()
     shares, scale = [f"{share:.0%}" for share in errors], colors.LogNorm(1, record.settings["units"])
     figure, (pixels, chart) = subplots(1, 2, height=2.6)

@@ -56,7 +56,7 @@ CHOSEN_FOR_PAPER: Choices = {
     },
 }
 
-# Rows that change the mixture's settings. The slab's had led searches/mnist-pruning.toml when its full run was made.
+# Rows that change the mixture's settings. The slab's are its best in searches/mnist-pruning.toml, with rates scaled as above.
 _NARROW_PRIOR = {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8}
 VARIANTS: dict[str, dict[str, Any]] = {
     "local": {"sampling": "local"},
@@ -87,7 +87,7 @@ def plan(scale: str) -> list[Mnist]:
         runs += [recipe(row, scale, seed=seed) for row in ("dropout", "mixture") for seed in (1, 2)]
         runs += [recipe("local", scale), *(recipe("scaled", scale, units) for units in WIDTHS[scale])]
         runs += [recipe(row, scale, optimizer="sgd") for row in PAPER_ROWS]
-        runs.append(recipe("slab", scale, WIDTHS[scale][-1]))
+        runs.append(recipe("slab", scale))
     return runs
 
 
@@ -99,5 +99,5 @@ def short() -> Mnist:
 def widest(scale: str) -> list[Mnist]:
     """Those runs of the plan that the figures and Table 2 show."""
     runs = plan(scale)
-    shown, rows = (WIDTHS[scale][-1], 0, "adam"), (*PAPER_ROWS, "scaled", "slab")
+    shown, rows = (WIDTHS[scale][-1], 0, "adam"), (*PAPER_ROWS, "scaled")
     return [run for run in runs if (run.units, run.seed, run.optimizer) == shown and run.row in rows]

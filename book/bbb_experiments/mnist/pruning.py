@@ -52,8 +52,8 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         "table2",
         "Classification error after pruning",
         "Test error in percent with the mixture prior, pruned by signal-to-noise and not retrained. The paper's network "
-        f"has {published.WIDTHS[-1]} units. Ours have {first.settings['units']}, one seed each, and are taken after the "
-        f"last of their {first.settings['epochs']} epochs.{slab * ('slab' in shown)}",
+        f"has {published.WIDTHS[-1]} units. We have {first.settings['units']} units and one seed, and prune after the "
+        f"last of {first.settings['epochs']} epochs.{slab * ('slab' in shown)}",
         frame=pd.DataFrame(cells),
         data=pd.concat([paper, ours]),
         records=records,
@@ -63,7 +63,7 @@ def table2(records: Sequence[Record], scale: str) -> Table:
 
 def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
     data = curves(records)
-    figure, axes = subplots(wide=True, height=3.9)
+    figure, axes = subplots(wide=True, height=3.5)
     kept = 1 - data.columns.to_numpy(float)
     for (row, ranking), errors in zip(data.index, data.to_numpy(), strict=True):
         label = f"{SHORT_LABELS[row]}, {RANKINGS[ranking]}"
@@ -114,7 +114,7 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure4",
         "Signal-to-noise ratio of the weights",
-        f"Table 2's networks of {record.settings['units']} units. Three quarters of the weights lie left of a dashed "
+        f"The mixture prior at {record.settings['units']} units, after the last epoch. Three quarters of the weights lie left of a dashed "
         f"line. The density is a Gaussian estimate with a bandwidth of {statistics.SNR_BANDWIDTH} decades. The lower "
         "axis spans the range of the paper's, whose “dB” we read as the plain logarithm to base ten.",
         alt="The density and the cumulative distribution of the signal-to-noise ratio on a logarithmic axis, with a "
@@ -127,7 +127,7 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
 
 
 def export_table(records: Sequence[Record], scale: str) -> Table:
-    *_, (row, record) = mixtures(records).items()  # the one that prunes better
+    *_, (row, record) = mixtures(records).items()  # the slab, if it is among them
     arrays = record.arrays
     sizes = np.where(arrays["fractions"] == 0, arrays["dense_bytes"], arrays["exported_bytes"])
     data = pd.DataFrame({"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": sizes})
@@ -142,7 +142,7 @@ def export_table(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "exported",
         "The pruned network as an ordinary one",
-        f"Table 2's network “{OURS[row]}” at its mean weights, with no draws. Sizes are of "
+        f"The {record.settings['units']}-unit network with the {SHORT_LABELS[row].lower()}, at its mean weights. Sizes are of "
         "safetensors files of 32-bit floats; a sparse matrix is stored in compressed rows, with 32-bit indices.",
         frame=pd.DataFrame(cells),
         data=data,
