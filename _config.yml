@@ -4,7 +4,8 @@ copyright: "2026"
 only_build_toc_files: true
 
 # Put the address of your GitHub repository here and run `make notebooks`: the Colab, Binder and source buttons appear,
-# and each notebook learns where to install the package from.
+# and each notebook learns where to install the package from. If it is empty, the workflow on GitHub fills it in for the
+# site, which then has every button but Colab's.
 repository:
   url: ""
   branch: main
@@ -22,6 +23,7 @@ parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
 
 html:
+  baseurl: ""  # the site's address, for citations and downloaded notebooks; the workflow fills in that on GitHub Pages
   favicon: _static/favicon.svg
   extra_footer: >-
     Code and text are under the MIT licence. MNIST is by LeCun, Cortes and Burges, and Fashion-MNIST by Xiao, Rasul and
@@ -31,7 +33,10 @@ bibtex_bibfiles: [references.bib]
 
 sphinx:
   local_extensions:
+    chapter_links: book/_ext
     exhibits: book/_ext
+    footer_downloads: book/_ext
+    mentions: book/_ext
     offline_mathjax: book/_ext
     repository_buttons: book/_ext
   recursive_update: true
@@ -41,7 +46,7 @@ sphinx:
       jupyter_book, myst_nb, sphinx_book_theme, sphinx_comments, sphinx_copybutton, sphinx_design, sphinx_external_toc,
       sphinx_multitoc_numbering, sphinx_togglebutton, sphinxcontrib.bibtex,
       sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode,
-      exhibits, offline_mathjax, repository_buttons,
+      chapter_links, exhibits, footer_downloads, mentions, offline_mathjax, repository_buttons,
     ]
     language: en_GB
     autodoc_default_options: { members: true, exclude-members: ordinary }

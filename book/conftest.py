@@ -2,7 +2,7 @@
 
 OPEN, CLOSE = "<!-- varies -->", "<!-- /varies -->"  # see bbb_experiments.presentation.page.varying
 VARYING = {
-    r"data:image/png;base64,[^\"]+": "",  # pixels depend on the version of FreeType
+    r"data:image/png;base64,[^\"]+": "",  # pixels depend on the version of FreeType; nbval skips an image output itself
     rf"(?s){OPEN}(?:{OPEN}.*?{CLOSE}|.)*?{CLOSE}": "",  # a marked region, which may hold others
 }
 

@@ -30,6 +30,8 @@ jobs:
         run: GOBIN="$HOME/.local/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
       - run: make lint
       - run: make book
+        env:
+          BBB_GITHUB: ${{ github.repository }}  # gives the site its own address and the repository's
       - run: make test
       - if: matrix.python == '3.11'
         uses: actions/upload-pages-artifact@v5

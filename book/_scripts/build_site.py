@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import yaml
+from addresses import addressed
 from chapters import BOOK, CONFIG, execute_all, listed_pages, notebooks_among, require_files, usable_cores
 
 from bbb_experiments.errors import UserError
@@ -35,6 +36,16 @@ def stage(pages: list[Path], source: Path, config: Path) -> None:
     (source.parent / f"timings-{profile}.json").write_text(json.dumps(timings, indent=1) + "\n", encoding="utf-8")
 
 
+def configure(config: Path, copy: Path) -> Path:
+    """Write a copy of the configuration that has its addresses, and pass the site's on to the notebooks' citations."""
+    settings = addressed(config, os.environ.get("BBB_GITHUB"))
+    extensions = settings["sphinx"]["local_extensions"]
+    extensions |= {name: str(config.parent / folder) for name, folder in extensions.items()}
+    os.environ["BBB_SITE_URL"] = settings["html"]["baseurl"]
+    copy.write_text(yaml.safe_dump(settings), encoding="utf-8")
+    return copy
+
+
 def build(only: list[Path], output: Path, config: Path) -> int:
     source = output / "_build" / "source"
     # The notebooks run in another folder, where a relative path would mean something else.
@@ -46,6 +57,8 @@ def build(only: list[Path], output: Path, config: Path) -> int:
     pages = list(dict.fromkeys([*(page.resolve() for page in only), BIBLIOGRAPHY])) if only else listed_pages()
     require_files(pages)
     shutil.rmtree(source, ignore_errors=True)
+    source.mkdir(parents=True)
+    config = configure(config, source.parent / "config.yml")
     stage(pages, source, config)
     if only:
         toc = {"format": "jb-book", "root": pages[0].name, "chapters": [{"file": page.name} for page in pages[1:]]}

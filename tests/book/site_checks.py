@@ -7,27 +7,75 @@ from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urljoin, urlsplit
 
+import nbformat
 import pypdf
 from book_tools import run, tool
 from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 from bbb_experiments.presentation import style
 
 PHONE = {"width": 390, "height": 844}
+PAPER = {"width": 680, "height": 960}  # what A4 leaves between its margins
 POINTS_PER_INCH = 72
 
-# MathJax draws an unknown command in red rather than failing. The theme's own boxes can scroll, as well as the window.
-PAGE_FAULTS = r"""async () => {
+# The last will not let a float shrink by more than a fifth.
+ARTICLES = {
+    "one column": r"\documentclass{article}",
+    "two columns": r"\documentclass[twocolumn]{article}",
+    "two columns, legibly": r"\documentclass[twocolumn]{article}\AtBeginDocument{\def\resizebox#1#2{\scalebox{0.8}}}",
+}
+
+UNFOLD = r"""async () => {
     await window.MathJax?.startup?.promise;
     document.querySelectorAll("article details").forEach(details => details.open = true);
+    await Promise.allSettled([document.fonts.ready, ...[...document.images].map(image => image.decode())]);
+    for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
+}"""
+
+# Each displayed equation and table that reaches beyond a box around it, and whether a sign can be seen beneath that box.
+CUT_OFF = r"""() => [...document.querySelectorAll("article :is(mjx-container[display] > svg, table)")].flatMap(thing => {
+    const boxes = [];
+    for (let box = thing.parentElement; box.matches("article, article *"); box = box.parentElement) boxes.push(box);
+    const beyond = box => thing.getBoundingClientRect().right > box.getBoundingClientRect().right + 1.5;
+    const signed = box => box.nextElementSibling?.matches(".scroll-sign") && box.nextElementSibling.checkVisibility();
+    const text = thing.parentElement.textContent.replace(/\s+/g, " ").slice(0, 60);
+    return boxes.some(beyond) ? [{kind: thing.localName == "svg" ? "equation" : "table", text, signed: boxes.some(signed)}] : [];
+})"""
+
+# Each table that scrolls, and whether its first row's label is still in view when it is scrolled to its end.
+LABELS_IN_VIEW = r"""() => [...document.querySelectorAll("article :has(> table)")].flatMap(box => {
+    box.scrollLeft = box.scrollWidth;
+    const label = box.querySelector("tbody tr:has(td) > :first-child");
+    return box.scrollLeft > 1 ? [[label.textContent, label.getBoundingClientRect().left > box.getBoundingClientRect().left - 1]] : [];
+})"""
+
+# The least ratio of luminances, as WCAG defines it, between a piece of an element's text and the element's background.
+CONTRAST = r"""element => {
+    const pen = document.createElement("canvas").getContext("2d");
+    const luminance = (...layers) => {
+        for (pen.fillStyle of layers) pen.fillRect(0, 0, 1, 1);
+        const linear = [...pen.getImageData(0, 0, 1, 1).data].map(v => v < 11 ? v / 3294.6 : ((v / 255 + 0.055) / 1.055) ** 2.4);
+        return 0.05 + 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2];
+    };
+    const behind = [document.body, element].map(box => getComputedStyle(box).backgroundColor);
+    const ratio = text => luminance(...behind, getComputedStyle(text).color) / luminance(...behind);
+    return Math.min(...[...element.querySelectorAll(".pre")].map(ratio).map(each => Math.max(each, 1 / each)));
+}"""
+
+# MathJax draws an unknown command in red rather than failing. The theme's own boxes can scroll, as well as the window.
+# A list that breaks into a sentence, or numbers a single item, comes from a line that happened to start like one.
+PAGE_FAULTS = r"""() => {
     const all = selector => [...document.querySelectorAll(selector)];
     const prose = document.querySelector("article").cloneNode(true);
     prose.querySelectorAll("pre, code, script, style, .math").forEach(node => node.remove());
-    await Promise.allSettled(all("img").map(image => image.decode()));
+    const stray = list => list.matches("ol:not(:has(> li + li))")
+        || list.matches("p + *") && /[\w,]\s*$/.test(list.previousElementSibling.textContent);
     const overflow = Math.max(...all(":has(article)").map(box => box.scrollWidth - box.clientWidth));
     return [
         ...(overflow > 0 ? [`scrolls sideways: by ${overflow} px`] : []),
+        ...all("article :is(ol, ul)").filter(stray).map(list => `stray list: ${list.textContent.trim().slice(0, 60)}`),
         ...all(".math").filter(m => !m.querySelector("mjx-container")).map(m => `not typeset: ${m.textContent}`),
         ...all("mjx-container:has([data-mjx-error], [fill=red])").map(m => `bad maths: ${m.textContent}`),
         ...(prose.textContent.match(/\$.{0,40}|\\[a-zA-Z(\[].{0,40}/g) ?? []).map(text => `raw TeX: ${text}`),
@@ -79,9 +127,16 @@ def visit(context, address):
 
 
 def browser_faults(context, address):
-    """What is wrong with a page, with everything on it unfolded."""
+    """What is wrong with a page, with everything on it unfolded: on the screen, and then on paper."""
     with visit(context, address) as (page, faults):
+        page.evaluate(UNFOLD)
         faults += page.evaluate(PAGE_FAULTS)
+        faults += [f"cut off with no sign: {each['text']}" for each in page.evaluate(CUT_OFF) if not each["signed"]]
+        faults += [f"row label scrolls away: {label}" for label, seen in page.evaluate(LABELS_IN_VIEW) if not seen]
+        page.emulate_media(media="print")
+        page.set_viewport_size(PAPER)
+        page.evaluate(UNFOLD)
+        faults += [f"cut off in print: {each['text']}" for each in page.evaluate(CUT_OFF)]
         return sorted(set(faults))
 
 
@@ -110,6 +165,15 @@ def anchors(path):
     return {element["id"] for element in parsed(path).select("[id]")}
 
 
+def notebook_links(path):
+    """Where each link in a notebook's Markdown and outputs leads."""
+    cells, render = nbformat.read(path, as_version=4).cells, MarkdownIt().render
+    outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    html = [render(cell.source) for cell in cells if cell.cell_type == "markdown"]
+    html += [data.get("text/html", "") + render(data.get("text/markdown", "")) for data in outputs]
+    return [link["href"] for link in BeautifulSoup("".join(html), "html.parser").select("a[href]")]
+
+
 def launch_links(path):
     return [link["href"] for link in parsed(path).select(".dropdown-launch-buttons a, a.btn-source-repository-button")]
 
@@ -131,14 +195,23 @@ def pdf_faults(path):
     return faults
 
 
-def latex_faults(table, folder):
-    """Compile a table in a document as wide as a paper's text, with only the packages that its first line names."""
-    source = table.read_text(encoding="ascii")
-    packages = re.search(r"\\usepackage{.*?}", source)[0]
-    preamble = rf"\documentclass{{article}}{packages}\setlength{{\textwidth}}{{{style.TEXT}in}}\hfuzz=3pt"
-    (folder / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{source}\\end{{document}}\n")
-    result = run(
-        tool("pdflatex"), "-interaction=nonstopmode", "-draftmode", "-no-shell-escape", "paper.tex", cwd=folder
-    )
-    faults = re.findall(r"^(?:!|Overfull \\hbox).*", result.stdout, re.MULTILINE)
-    return faults or ([result.stdout] if result.returncode else [])
+def latex_faults(floats, folder, article):
+    """Compile each float beside its picture, in one of ``ARTICLES``, with only the packages that its first line names."""
+    faults, bodies = [], {}
+    for path in floats:
+        source = path.read_text(encoding="ascii")
+        body = rf"\typeout{{FILE {path.name}}}\graphicspath{{{{{path.parent}/}}}}" + f"\n{source}\\clearpage\n"
+        bodies.setdefault(re.search(r"\\usepackage{.*?}", source)[0], []).append(body)
+    for packages, body in bodies.items():
+        (folder / "paper.tex").write_text(
+            f"{ARTICLES[article]}{packages}\\begin{{document}}\n{''.join(body)}\\end{{document}}\n"
+        )
+        options = ["-interaction=nonstopmode", "-draftmode", "-no-shell-escape"]
+        result = run(tool("pdflatex"), *options, "paper.tex", cwd=folder)
+        found = [
+            f"{part.split()[0]}: {fault}"
+            for part in result.stdout.split("\nFILE ")[1:]
+            for fault in re.findall(r"^(?:!|Overfull|LaTeX Warning: Float too large).*", part, re.MULTILINE)
+        ]
+        faults += found or ([result.stdout] if result.returncode else [])
+    return faults

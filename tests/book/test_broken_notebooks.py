@@ -30,6 +30,7 @@ CASES = {
     "marked numbers in prose": ("text/markdown", varying(1.32), varying(1.33), True),
     "number between marked ones": ("text/html", page(1, 2, 3), page(1, 9, 3), False),
     "pixels": ("text/html", picture("AAAA", "A curve"), picture("BBBB", "A curve"), True),
+    "pixels of an image output": ("image/png", "AAAA", "BBBB", True),
     "text after pixels": ("text/html", picture("AAAA", "A curve"), picture("AAAA", "A line"), False),
     "remark on the machine": ("stderr", "", "no compiler", True),
 }
@@ -43,7 +44,7 @@ def tampered(tmp_path_factory):
     shutil.copy(BOOK / "conftest.py", folder)
     sources, outputs = [], []
     for kind, committed, now, _ in CASES.values():
-        if kind.startswith("text/"):
+        if "/" in kind:
             sources.append(f"display({ {kind: now}!r}, raw=True)")
             outputs.append(new_output("display_data", {kind: committed}))
         else:

@@ -79,5 +79,11 @@ def test_every_supported_python_is_tested_on_github():
     assert tested == stated == ["3.11", "3.12", "3.13"]
 
 
+def test_the_workflow_tells_the_build_its_repository():
+    steps = read_yaml(".github/workflows/book.yml")["jobs"]["test"]["steps"]
+    (build,) = (step for step in steps if step.get("run") == "make book")
+    assert build["env"] == {"BBB_GITHUB": "${{ github.repository }}"}
+
+
 def test_the_cluster_extra_brings_what_the_slurm_recipe_imports():
     assert "dask-jobqueue" in {each.name for each in requirements("cluster")}

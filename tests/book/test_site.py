@@ -1,20 +1,29 @@
 """The site that ``make book`` built, or the one in ``BBB_SITE``, as a reader with a phone and no network meets it."""
 
+import inspect
 import os
+import re
+import tarfile
 from pathlib import Path
 
 import pandas as pd
+import pybtex.database
 import pytest
 import yaml
-from book_tools import ROOT, code_cells, every_chapter, lacking
-from chapters import CONFIG, install_cell, listed_pages
+from book_tools import ROOT, code_cells, every_chapter, lacking, run
+from chapters import BOOK, install_cell, listed_pages
 from site_checks import (
+    ARTICLES,
+    CONTRAST,
+    CUT_OFF,
     PHONE,
+    UNFOLD,
     anchors,
     browser_faults,
     latex_faults,
     launch_links,
     link_faults,
+    notebook_links,
     offline_browser,
     parsed,
     pdf_faults,
@@ -25,13 +34,19 @@ from site_checks import (
 import bbb
 from bbb_experiments.results import RESULTS
 
-FORMATS = {"figure": ["pdf", "svg", "png", "csv"], "table": ["csv", "tex", "md"]}
+FORMATS = {"figure": ["pdf", "svg", "png", "csv", "tex"], "table": ["csv", "tex", "md"]}
 
 
 @pytest.fixture(scope="module")
 def site():
     folder = Path(os.environ.get("BBB_SITE") or ROOT / "_build" / "html").resolve()
     return folder if (folder / "searchindex.js").is_file() else lacking("the built site: run `make book` first")
+
+
+@pytest.fixture(scope="module")
+def config(site):
+    """The configuration that the site was built with."""
+    return site.parent / "config.yml"
 
 
 @pytest.fixture(scope="module")
@@ -69,17 +84,47 @@ def test_search_finds_pruning(address, phone):
         assert faults == []
 
 
+@pytest.mark.parametrize(("query", "first"), [("Figure 6", "bandits.html#figure6"), ("table 2", "pruning.html#table2")])
+def test_a_search_for_a_figure_or_a_table_leads_to_it(query, first, address, phone):
+    with visit(phone, f"{address}search.html?q={query}") as (page, _):
+        assert page.locator("#search-results a").first.get_attribute("href") == first
+
+
+def test_no_equation_of_the_method_needs_to_scroll(address, phone):
+    with visit(phone, f"{address}method.html") as (page, _):
+        page.evaluate(UNFOLD)
+        assert page.locator("mjx-container[display]").count() > 10
+        assert [each["text"] for each in page.evaluate(CUT_OFF) if each["kind"] == "equation"] == []
+
+
+def test_the_verdicts_fit_a_phone(address, phone):
+    with visit(phone, f"{address}index.html") as (page, _):
+        page.evaluate(UNFOLD)
+        assert page.locator("#table-verdicts table").bounding_box()["width"] < PHONE["width"]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_signature_that_a_link_leads_to_can_be_read(theme, address, phone):
+    with (
+        phone.browser.new_context(color_scheme=theme) as context,
+        visit(context, f"{address}api.html#bbb.fit") as (page, _),
+    ):
+        assert page.locator("html").get_attribute("data-theme") == theme
+        assert page.locator("dt:target").evaluate(CONTRAST) >= 4.5
+
+
 def test_no_link_or_anchor_is_broken(site):
     pages = [path for path in site.rglob("*.html") if "_static" not in path.relative_to(site).parts]
     assert_no_faults({path.name: link_faults(site, path) for path in pages})
 
 
 @every_chapter
-def test_a_page_offers_its_notebook(chapter, site):
+def test_a_page_offers_its_notebook_with_no_dead_link(chapter, site, config):
     link = parsed(site / f"{chapter.stem}.html").select_one("a.btn-download-source-button[href$='.ipynb']")
     cells = code_cells(site / link["href"])
-    assert cells[0].source == install_cell()
+    assert cells[0].source == install_cell(config)
     assert len(cells) == len(code_cells(chapter))
+    assert [to for to in notebook_links(site / link["href"]) if not re.match(r"https?://|#.", to)] == []
 
 
 @every_chapter
@@ -88,15 +133,17 @@ def test_a_page_names_its_profile_and_offers_every_format_of_each_exhibit(chapte
     assert page.select(".profile-banner")
     for exhibit in page.select("figure.exhibit"):
         links = [Path(link["href"]) for link in exhibit.select("a[download]")]
+        assert not exhibit.find_previous_sibling("img"), "the picture was left outside its figure"
         assert [link.suffix[1:] for link in links] == FORMATS["figure" if exhibit.img else "table"]
         assert all(link.parent.name == "downloads" and (site / link).is_file() for link in links)
         assert [summary.text for summary in exhibit.select("summary")] == ["Cite", "Provenance"]
 
 
 @every_chapter
-def test_launch_buttons_show_only_if_there_is_a_repository(chapter, site):
-    repository = yaml.safe_load(CONFIG.read_text(encoding="utf-8"))["repository"]["url"]
-    assert len(launch_links(site / f"{chapter.stem}.html")) == (3 if repository else 0)
+def test_launch_buttons_show_only_if_there_is_a_repository(chapter, site, config):
+    settings = yaml.safe_load(config.read_text(encoding="utf-8"))
+    buttons = 2 + bool(settings["launch_buttons"]["colab_url"]) if settings["repository"]["url"] else 0
+    assert len(launch_links(site / f"{chapter.stem}.html")) == buttons
 
 
 def test_each_of_the_papers_figures_and_tables_is_there(site):
@@ -107,12 +154,44 @@ def test_the_api_page_documents_every_public_name(site):
     assert {f"bbb.{name}" for name in bbb.__all__} <= anchors(site / "api.html")
 
 
+def test_the_api_page_shows_each_signature_as_it_was_written(site):
+    page = parsed(site / "api.html")
+    assert re.findall(r"~\w\S*|<(?:class|function) \S*|Alias for field", page.article.text) == []
+    names = [name.text for name in page.select("[id='bbb.BayesMLP'] .sig-param > .n:first-child")]
+    assert names == list(inspect.signature(bbb.BayesMLP).parameters)
+
+
+def test_the_bibliography_lists_every_reference(site):
+    references = pybtex.database.parse_file(BOOK / "references.bib").entries
+    assert len(parsed(site / "bibliography.html").select("article .citation")) == len(references)
+
+
+def test_one_file_holds_each_exhibits_entry_and_the_papers_once(site):
+    entries = pybtex.database.parse_file(site / "downloads" / "bbb.bib").entries  # it refuses a repeated key
+    assert set(entries) == {"bbb", "blundell2015weight", *(f"bbb-{path.stem}" for path in exports(site, "csv"))}
+
+
+def test_the_footer_offers_the_source_with_nothing_untracked(site):
+    if not (ROOT / ".git").exists():
+        lacking("a clone of the repository")
+    footer = parsed(site / "_modules" / "bbb" / "layers.html").select_one(".site-downloads")
+    assert [link["href"] for link in footer.select("a")] == [
+        f"../../downloads/bbb{end}" for end in ("-source.tar.gz", ".bib")
+    ]
+    assert re.fullmatch(r'pip install ".*bbb-source\.tar\.gz.*"', footer.code.text)
+    with tarfile.open(site / "downloads" / "bbb-source.tar.gz") as archive:
+        packed = {member.name.removeprefix("bbb/") for member in archive if not member.isdir()}
+        tracked = run("git", "ls-tree", "-r", "--name-only", archive.pax_headers["comment"], cwd=ROOT)
+    assert "pyproject.toml" in packed and packed == set(tracked.stdout.splitlines())
+
+
 def test_every_pdf_is_fit_for_a_paper(site):
     assert_no_faults({path.name: pdf_faults(path) for path in exports(site, "pdf")})
 
 
-def test_every_latex_table_compiles_and_fits(site, tmp_path):
-    assert_no_faults({path.name: latex_faults(path, tmp_path) for path in exports(site, "tex")})
+@pytest.mark.parametrize("article", ARTICLES)
+def test_every_figure_and_table_compiles_and_fits(article, site, tmp_path):
+    assert_no_faults({article: latex_faults(exports(site, "tex"), tmp_path, article)})
 
 
 def test_every_csv_has_rows_that_name_their_profile(site):

@@ -7,7 +7,7 @@ import matplotlib as mpl
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from site_checks import PHONE, browser_faults, latex_faults, link_faults, offline_browser, pdf_faults, served
+from site_checks import ARTICLES, PHONE, browser_faults, latex_faults, link_faults, offline_browser, pdf_faults, served
 
 from bbb_experiments.presentation import Table
 
@@ -17,6 +17,11 @@ FAULTY_PAGE = r"""<!DOCTYPE html><link rel="icon" href="data:,"><script src="mat
 <span class="math">\(\nosuchcommand\)</span> <span class="math">\(x^1^2\)</span>
 <img src="lost.png" alt="A curve"> <img src="dot.svg">
 <details><div style="width: 500px">Wide</div></details>
+<div class="math" style="overflow: auto">\[x \hspace{30em} y\]</div>
+<div style="overflow: auto"><table style="width: 800px"><tr><td>Label</td><td>1</td></tr></table></div>
+<p class="scroll-sign">Scroll</p>
+<p>The count is</p><ul><li>3 in all.</li></ul> <p>Two steps:</p><ol><li>This.</li><li>That.</li></ol>
+<p>Done.</p><ol><li>A count that began a line.</li></ol>
 <a href="#top">Sound</a> <a href="#bottom">a</a> <a href="lost.pdf">b</a> <a href="/faulty.html">c</a>
 <script>undefined_name</script>
 </article>"""
@@ -41,8 +46,9 @@ def faulty(tmp_path):
 def test_faults_in_the_browser(faulty):
     with served(faulty.parent) as address, offline_browser() as browser:
         faults = browser_faults(browser.new_context(viewport=PHONE), address + faulty.name)
-    expected = ["bad maths", "bad maths", "broken image", "console", "no alt text", "not typeset", "raw TeX"]
-    assert kinds(faults) == [*expected, "script error", "scrolls sideways"], "\n".join(faults)
+    expected = ["bad maths", "bad maths", "broken image", "console", "cut off in print", "cut off with no sign"]
+    expected += ["no alt text", "not typeset", "raw TeX", "row label scrolls away", "script error", "scrolls sideways"]
+    assert kinds(faults) == [*expected, "stray list", "stray list"], "\n".join(faults)
 
 
 def test_faulty_links(faulty):
@@ -61,18 +67,26 @@ def test_a_faulty_pdf(tmp_path):
 
 def test_a_faulty_table(tmp_path):
     (table := tmp_path / "faulty.tex").write_text(
-        "% \\usepackage{array}\n\\nosuchcommand\\mbox{" + "wide " * 50 + "}\n"
+        "% \\usepackage{graphicx}\n\\nosuchcommand\\mbox{" + "wide " * 50 + "}\n"
     )
-    undefined, overfull = latex_faults(table, tmp_path)
-    assert "Undefined control sequence" in undefined and "Overfull" in overfull
+    undefined, overfull = latex_faults([table], tmp_path, "one column")
+    assert "faulty.tex: ! Undefined control sequence" in undefined and "Overfull" in overfull
 
 
-def test_a_table_of_long_prose_long_headings_and_symbols_is_made_to_fit(tmp_path):
+def test_a_table_too_wide_to_read_still_fits_and_is_found_out(tmp_path):
+    Table("wide", "Wide", "Caption.", pd.DataFrame([["1.32 ± 0.05"] * 20])).export(tmp_path, "smoke")
+    faulty = [article for article in ARTICLES if latex_faults([tmp_path / "wide.tex"], tmp_path, article)]
+    assert faulty == ["two columns, legibly"]
+
+
+@pytest.mark.parametrize("article", ARTICLES)
+def test_a_table_of_long_prose_long_headings_and_symbols_is_made_to_fit(article, tmp_path):
     row = {
         "Claim": "The **mixture** prior & dropout reach 5% at $\\sigma_1 = e^{-1}$; see [pruning](pruning.ipynb). " * 2,
         "Provoked": "7.9",
         "Test error of the ε-greedy agent (%)": "1.32 ± 0.05",
-        "Verdict": "Not reproduced: ≥ 2 × − “so” ≈ `a_b`",
+        "Verdict": "Not reproduced: ≥ 2 × − “so” ≈ `a_b` <small>within noise</small>",
+        "Part": "*MNIST* at 5%",
     }
-    Table("hard", "Hard", "Caption.", pd.DataFrame([row, row])).export(tmp_path, "smoke")
-    assert latex_faults(tmp_path / "hard.tex", tmp_path) == []
+    Table("hard", "Hard", "Caption.", pd.DataFrame([row, row]), group="Part").export(tmp_path, "smoke")
+    assert latex_faults([tmp_path / "hard.tex"], tmp_path, article) == []

@@ -46,13 +46,15 @@ def test_a_bad_parameter_is_named_with_its_value(name, value):
         open_chapter(**{name: value})
 
 
-def test_show_exports_and_links_relative_to_the_notebook(shown, tmp_path):
+def test_show_exports_and_names_the_files_without_a_link(shown, tmp_path):
     table = Table("small", "A table", "Caption.", pd.DataFrame({"x": [1.5]}))
     book = open_chapter(out="my results")
     book.show(table)
     book.show(table, varies=True)
     fixed, marked = (output["text/html"] for output in shown[1:])
-    assert 'href="my%20results/small.tex"' in fixed and (tmp_path / "my results" / "small.tex").is_file()
+    assert (
+        "href" not in fixed and "<code>small.tex</code>" in fixed and (tmp_path / "my results" / "small.tex").is_file()
+    )
     assert fixed.index("1.5</td>") < fixed.index("<!-- varies -->") and marked.startswith("<!-- varies -->")
 
 

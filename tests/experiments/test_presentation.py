@@ -1,11 +1,15 @@
 """Exhibits: their exports, their HTML and their credits."""
 
+import io
 import os
+import re
 import subprocess
 import sys
+from base64 import b64decode
 from importlib.metadata import version
 from types import SimpleNamespace
 
+import matplotlib.image
 import pandas as pd
 import pybtex.database
 import pytest
@@ -14,7 +18,7 @@ from bs4 import BeautifulSoup
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import Figure, Table, credit, subplots
 from bbb_experiments.presentation.markup import to_html, to_latex
-from bbb_experiments.presentation.page import exhibit_html
+from bbb_experiments.presentation.page import exhibit_html, outputs
 
 
 def a_figure(**options):
@@ -31,9 +35,11 @@ def a_table():
     return Table("small", "A table", "At most 5% of $w_i$.", frame, scale="quick")
 
 
-def a_record(seed):
+def a_record(seed, experiment="mnist", **settings):
     provenance = {"commit": "abc", "hardware": "A chip", "device": "cpu", "threads": 1, "duration": 90}
-    return SimpleNamespace(key=f"mnist-{seed}", settings={"seed": seed}, provenance=provenance)
+    return SimpleNamespace(
+        key=f"mnist-{seed}", experiment=experiment, settings={"seed": seed, **settings}, provenance=provenance
+    )
 
 
 def export_both(folder):
@@ -47,7 +53,7 @@ def test_another_process_on_another_day_exports_the_same_bytes(tmp_path):
     subprocess.run([sys.executable, __file__, tmp_path / "there"], env=environment, check=True)
     here = export_both(tmp_path / "here")
     assert sorted(here) == [
-        *(f"figure2.{s}" for s in ("csv", "pdf", "png", "svg")),
+        *(f"figure2.{s}" for s in ("csv", "pdf", "png", "svg", "tex")),
         "small.csv",
         "small.md",
         "small.tex",
@@ -61,6 +67,43 @@ def test_rendering_leaves_a_figure_as_it_was_and_keeps_its_colour_bar_vector():
     figure.render("png", "smoke", dpi=50)
     assert figure.render("svg", "smoke") == first
     assert b"<image" not in first and first.count(b"bbb, profile smoke") == 1
+
+
+@pytest.mark.parametrize(
+    ("profile", "scale", "stamped"),
+    [
+        ("recorded", "paper", False),
+        ("paper", "paper", False),
+        ("smoke", "paper", False),
+        ("recorded", None, False),
+        ("recorded", "quick", True),
+        ("quick", "quick", True),
+        ("smoke", None, True),
+    ],
+)
+def test_only_what_comes_from_short_runs_names_its_profile(profile, scale, stamped):
+    figure, table = a_figure(scale=scale), a_table()
+    table.scale = scale
+    caption = BeautifulSoup(exhibit_html(table, profile, "cpu", {}), "html.parser").figcaption.text
+    texts = [figure.render("svg", profile).decode(), figure.latex(profile), table.latex(profile), caption]
+    texts += [table.markdown(profile), credit.sentence(table, profile), credit.entry(table, profile)]
+    assert [f"profile {profile}" in text.lower() for text in texts] == [stamped] * len(texts)
+
+
+def test_a_figure_is_an_image_output_and_then_its_caption():
+    (picture, metadata), (caption, _) = outputs(a_figure(), "recorded", "cpu", [], varies=False)
+    pixels = matplotlib.image.imread(io.BytesIO(b64decode(picture["image/png"])))
+    assert metadata == {"image/png": {"alt": 'A "line"', "width": pytest.approx(pixels.shape[1], abs=1)}}
+    assert "Figure 2: Error &amp; time" in caption["text/html"] and "<img" not in caption["text/html"]
+
+
+def test_a_float_spans_two_columns_only_if_it_must():
+    wide = Figure("wide", "Wide", "Caption.", "Alt", subplots(1, 2)[0], pd.DataFrame())
+    wrapped = Table("wrapped", "Title", "Caption.", pd.DataFrame({"A long heading " * 9: [1], "Short": [2]}))
+    long = Table("long", "Title", "Caption.", pd.DataFrame([["1.32 ± 0.05"] * 6]))
+    kinds = [re.search(r"\\begin{(.*?)}", each.latex("paper"))[1] for each in (a_figure(), wide, wrapped, long)]
+    assert kinds == ["figure", "figure*", "table", "table*"]
+    assert r"\caption{Error \& time. Of $w_i$.}" in a_figure().latex("paper")
 
 
 def test_the_csv_holds_the_numbers_in_full_and_names_the_profile(tmp_path):
@@ -97,6 +140,11 @@ def test_maths_passes_through_both_conversions():
     assert to_latex("*a* [link](x.md) $b_1$ `c_1`") == r"\emph{a} link $b_1$ \texttt{c\_1}"
 
 
+def test_small_is_the_only_html_that_passes():
+    assert to_html("<small>*a*</small><b>") == "<small><em>a</em></small>&lt;b&gt;"
+    assert to_latex("a <small>b</small>") == r"a {\footnotesize b}"
+
+
 def test_the_html_has_the_anchor_alt_text_downloads_and_credit():
     exhibit = a_figure(records=[a_record(0)], scale="quick")
     page = BeautifulSoup(exhibit_html(exhibit, "recorded", "cpu", {"pdf": "out/figure2.pdf"}), "html.parser")
@@ -106,8 +154,33 @@ def test_the_html_has_the_anchor_alt_text_downloads_and_credit():
     sentence, bibtex = (block.text for block in page.select("pre"))
     assert all(part in sentence for part in ("Figure 2", f"version {version('bbb').split('!')[-1]},", "Blundell"))
     entries = pybtex.database.parse_string(bibtex, "bibtex").entries
-    assert list(entries) == ["bbb-figure2", "blundell2015weight"]
+    assert list(entries) == ["bbb-figure2"]
     assert entries["bbb-figure2"].fields["title"] == r"{Figure 2: Error \& time}"
+
+
+def test_a_citation_names_the_commit_and_the_address_where_they_are_known(monkeypatch):
+    def citations():
+        return [credit.sentence(a_table(), "paper"), credit.entry(a_table(), "paper"), credit.bib_file([])]
+
+    monkeypatch.setattr(credit, "commit", lambda: "unknown")
+    monkeypatch.delenv("BBB_SITE_URL", raising=False)
+    assert not re.search("commit|url", "".join(citations()))
+    monkeypatch.setattr(credit, "commit", lambda: "0123456789abcdef-dirty")
+    monkeypatch.setenv("BBB_SITE_URL", "https://example.org/")
+    assert all("commit 0123456789ab-dirty" in text and "https://example.org/" in text for text in citations())
+
+
+def test_provenance_says_which_runs_had_which_seeds():
+    records = [a_record(0, method=method, units=units) for method in ("sgd", "mixture") for units in (400, 800)]
+    more = [a_record(seed, method="mixture", units=400) for seed in (2, 1)]
+
+    def seeds(*runs):
+        return credit.provenance(a_figure(records=runs), "paper", "cpu")["Seeds"].splitlines()
+
+    assert seeds(*records) == ["0"]
+    assert seeds(*records, *more) == ["0, 1, 2 for method = mixture, units = 400", "0 for the other runs"]
+    assert seeds(*records[2:], *more) == ["0, 1, 2 for units = 400", "0 for the other runs"]
+    assert seeds(*records, a_record(5, "bandit")) == ["mnist: 0", "bandit: 5"]
 
 
 def test_provenance_comes_from_the_records():

@@ -1,8 +1,10 @@
 """How to cite an exhibit, and where its numbers came from."""
 
+import os
 import time
 from collections.abc import Iterable
 
+from bbb_experiments.presentation import seeds
 from bbb_experiments.presentation.exhibits import Exhibit
 from bbb_experiments.presentation.markup import to_latex
 from bbb_experiments.runs.provenance import commit, hardware, version
@@ -21,33 +23,35 @@ _PAPER_BIBTEX = """@inproceedings{blundell2015weight,
 
 
 def sentence(exhibit: Exhibit, profile: str) -> str:
-    """A credit line that names the exhibit, the book's version and the paper."""
+    """A credit line that names the exhibit, the book's version and commit, the paper, and any address."""
+    short = f", {exhibit.origin(profile)}" if exhibit.is_short(profile) else ""
     return (
-        f"“{exhibit.heading}”, from {TITLE} ({AUTHOR}, {YEAR}; version {VERSION}, {exhibit.origin(profile)}), "
+        f"“{exhibit.heading}”, from {TITLE} ({AUTHOR}, {YEAR}; {_edition()}{short}), "
         "a reproduction of Blundell, Cornebise, Kavukcuoglu and Wierstra, “Weight Uncertainty in Neural Networks”, "
-        "ICML 2015."
-    )
+        f"ICML 2015. {_address()}"
+    ).strip()
+
+
+def entry(exhibit: Exhibit, profile: str) -> str:
+    """The exhibit's own BibTeX entry."""
+    note = f"{exhibit.origin(profile).capitalize()}. " if exhibit.is_short(profile) else ""
+    return _misc(f"bbb-{exhibit.name}", exhibit.heading, rf"In \emph{{{TITLE}}}, {_edition()}", note)
 
 
 def bibtex(exhibit: Exhibit, profile: str) -> str:
     """BibTeX entries for the exhibit and for the paper."""
-    return f"""@misc{{bbb-{exhibit.name},
-  author       = {{{{{AUTHOR}}}}},
-  title        = {{{{{to_latex(exhibit.heading)}}}}},
-  howpublished = {{In \\emph{{{TITLE}}}, version {VERSION}}},
-  note         = {{{exhibit.origin(profile).capitalize()}. A reproduction of Blundell et al. (2015)}},
-  year         = {{{YEAR}}}
-}}
+    return f"{entry(exhibit, profile)}\n\n{_PAPER_BIBTEX}"
 
-{_PAPER_BIBTEX}"""
+
+def bib_file(entries: Iterable[str]) -> str:
+    """The entries of the book, of the paper, and then these."""
+    return "\n\n".join([_misc("bbb", TITLE, _edition().capitalize()), _PAPER_BIBTEX, *entries]) + "\n"
 
 
 def provenance(exhibit: Exhibit, profile: str, device: str) -> dict[str, str]:
     """Facts about the runs behind an exhibit or, if it has no records, about this process running on ``device``."""
-    seeds = exhibit.seeds
-    if seeds is None:
-        seeds = sorted({record.settings["seed"] for record in exhibit.records if "seed" in record.settings})
-    facts = {"Made under": exhibit.origin(profile), "Seeds": _distinct(seeds) or "none"}
+    used = seeds.describe(exhibit.records) if exhibit.seeds is None else _distinct(exhibit.seeds)
+    facts = {"Made under": exhibit.origin(profile), "Seeds": used or "none"}
     if not exhibit.records:
         return facts | {
             "Commit": commit(),
@@ -64,6 +68,29 @@ def provenance(exhibit: Exhibit, profile: str, device: str) -> dict[str, str]:
         "Duration": f"{bound}{_duration(sum(run['duration'] for run in runs))} in all",
         "Records": _distinct(record.key for record in exhibit.records),
     }
+
+
+def _misc(key: str, title: str, published: str, note: str = "") -> str:
+    fields = {
+        "author": f"{{{AUTHOR}}}",
+        "title": f"{{{to_latex(title)}}}",
+        "howpublished": published,
+        "note": f"{note}A reproduction of Blundell et al. (2015)",
+        "url": _address(),
+        "year": YEAR,
+    }
+    lines = (f"  {name:12} = {{{value}}}" for name, value in fields.items() if value)
+    return f"@misc{{{key},\n" + ",\n".join(lines) + "\n}"
+
+
+def _edition() -> str:
+    digest, dash, dirty = commit().partition("-")
+    return f"version {VERSION}" + ("" if digest == "unknown" else f", commit {digest[:12]}{dash}{dirty}")
+
+
+def _address() -> str:
+    """Where the site is published. Its builder says so, if it knows."""
+    return os.environ.get("BBB_SITE_URL", "")
 
 
 def _distinct(values: Iterable[object], separator: str = ", ") -> str:

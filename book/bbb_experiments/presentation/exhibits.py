@@ -15,14 +15,12 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.transforms import Bbox
 
-from bbb_experiments.presentation import style
-from bbb_experiments.presentation.markup import to_latex, to_plain
+from bbb_experiments.presentation import latex, style
 from bbb_experiments.runs import Record
 from bbb_experiments.storage import write_atomically
 
 _STAMP_HEIGHT = 0.14  # inches below a figure, for the line that names the profile
 _NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_LATEX_LINE, _LATEX_GAP = 80, 2  # characters of a small font that fit across a page, and between two columns
 _NUMBER = re.compile(r"[(*\s<>≤≥≈~+−-]*\d[\d\s.,±%×†*/()\[\]+−–e-]*(to [\d.,%+−)\]-]+)?[km]?|[–—-]?")
 
 
@@ -68,6 +66,10 @@ class Exhibit(ABC):
         """A phrase such as ``profile recorded, runs at quick scale``."""
         return f"profile {profile}" + (f", runs at {self.scale} scale" if self.scale not in (None, profile) else "")
 
+    def is_short(self, profile: str) -> bool:
+        """Whether it was made at less than full scale, which it must then say. With no scale, it follows the profile."""
+        return (self.scale or profile) not in ("paper", "recorded")
+
     def export(self, folder: str | Path, profile: str) -> list[Path]:
         """Write it into ``folder`` in every format, and return the paths. The same exhibit gives the same bytes."""
         contents = {Path(folder, f"{self.name}.{suffix}"): data for suffix, data in self._files(profile).items()}
@@ -79,6 +81,12 @@ class Exhibit(ABC):
     def _files(self, profile: str) -> dict[str, bytes]:
         """The content of each exported file, by suffix."""
 
+    def _stamp(self, profile: str) -> str:
+        return f"bbb, {self.origin(profile)}" if self.is_short(profile) else ""
+
+    def _stamped_caption(self, profile: str) -> str:
+        return f"{self.caption} ({self._stamp(profile)}.)" if self.is_short(profile) else self.caption
+
     def _csv(self, frame: pd.DataFrame, profile: str) -> bytes:
         frame = _flat(frame)
         for column, value in {"profile": profile, "scale": self.scale}.items():
@@ -89,7 +97,7 @@ class Exhibit(ABC):
 
 @dataclass
 class Figure(Exhibit):
-    """A figure, exported as PDF, SVG and PNG, with its numbers as CSV.
+    """A figure, exported as PDF, SVG and PNG, with its numbers as CSV and its caption as LaTeX.
 
     Attributes:
         alt: What a reader who cannot see it needs to know.
@@ -104,7 +112,7 @@ class Figure(Exhibit):
     data: pd.DataFrame
 
     def render(self, suffix: str, profile: str, dpi: int = 300) -> bytes:
-        """The drawing as a ``pdf``, ``svg`` or ``png`` file, with the profile named beneath it."""
+        """The drawing as a ``pdf``, ``svg`` or ``png`` file, with the profile named beneath it if the runs were short."""
         figure, file = self.figure, io.BytesIO()
         width, height = figure.get_size_inches()
         for artist in figure.findobj(Artist.get_rasterized):
@@ -113,18 +121,25 @@ class Figure(Exhibit):
             # Lay it out once: each further pass of the layout engine would move the axes a little.
             figure.draw_without_rendering()
             figure.set_layout_engine("none")
-            corner = (1 - 0.04 / width, (0.04 - _STAMP_HEIGHT) / height)
-            stamp = figure.text(*corner, f"bbb, {self.origin(profile)}", size=5.5, color=style.GREY, ha="right")
+            strip = _STAMP_HEIGHT if self.is_short(profile) else 0
+            corner = (1 - 0.04 / width, (0.04 - strip) / height)
+            stamp = figure.text(*corner, self._stamp(profile), size=5.5, color=style.GREY, ha="right")
             try:
-                page = Bbox([[0, -_STAMP_HEIGHT], [width, height]])
+                page = Bbox([[0, -strip], [width, height]])
                 metadata = {"Title": self.heading, **_NO_DATES[suffix]}
                 figure.savefig(file, format=suffix, dpi=dpi, bbox_inches=page, metadata=metadata)
             finally:
                 stamp.remove()
         return file.getvalue()
 
+    def latex(self, profile: str) -> str:
+        """A ``figure`` environment that includes the exported PDF, and which the including document numbers."""
+        caption = f"{self.title}. {self._stamped_caption(profile)}"
+        return latex.figure(self.name, caption, wide=self.figure.get_figwidth() > style.COLUMN)
+
     def _files(self, profile: str) -> dict[str, bytes]:
-        return {suffix: self.render(suffix, profile) for suffix in _NO_DATES} | {"csv": self._csv(self.data, profile)}
+        pictures = {suffix: self.render(suffix, profile) for suffix in _NO_DATES}
+        return pictures | {"csv": self._csv(self.data, profile), "tex": self.latex(profile).encode()}
 
 
 @dataclass
@@ -176,44 +191,12 @@ class Table(Exhibit):
         cells = pd.DataFrame(lines, columns=columns).map(_escape_pipes).rename(columns=_escape_pipes)
         alignments = self.alignments if len(cells) else None
         body = cells.to_markdown(index=False, disable_numparse=True, colalign=alignments)
-        return f"**{self.heading}.** {self.caption} (bbb, {self.origin(profile)}.)\n\n{body}\n"
+        return f"**{self.heading}.** {self._stamped_caption(profile)}\n\n{body}\n"
 
     def latex(self, profile: str) -> str:
         """A ``table`` environment, which the including document numbers."""
-        header, body = " & ".join(map(to_latex, self.cells.columns)) + r" \\", []
-        for heading, rows in self.sections:
-            if heading:
-                body.append(rf"\multicolumn{{{len(rows[0])}}}{{l}}{{\textbf{{{to_latex(heading)}}}}} \\")
-            body += [" & ".join(map(to_latex, row)) + r" \\" for row in rows]
-        lines = [
-            r"% Needs \usepackage{amsmath, amssymb, array}, and looks best with booktabs.",
-            r"\begin{table}",
-            "".join(rf"\providecommand{{\{place}rule}}{{\hline}}" for place in ("top", "mid", "bottom")),
-            r"\centering\small\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{to_latex(f'{self.title}. {self.caption} (bbb, {self.origin(profile)}.)')}}}",
-            rf"\label{{tab:bbb-{self.name}}}",
-            rf"\begin{{tabular}}{{{self._latex_columns()}}}",
-            *[r"\toprule", header, r"\midrule", *body, r"\bottomrule"],
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
-
-    def _latex_columns(self) -> str:
-        """Natural widths if they fit the page. Otherwise each column gets its longest word, and a share of the rest."""
-        columns = [[to_plain(text) for text in [name, *cells]] for name, cells in self.cells.items()]
-        if sum(max(map(len, column)) + _LATEX_GAP for column in columns) <= _LATEX_LINE:
-            return "".join(side[0] for side in self.alignments)
-        least = [max(map(len, " ".join(column).split()), default=0) + _LATEX_GAP for column in columns]
-        wishes = [min(40, max(map(len, column[1:]), default=0)) + _LATEX_GAP for column in columns]
-        extras = [max(1, wish - need) for wish, need in zip(wishes, least, strict=True)]
-        spare = max(0, _LATEX_LINE - sum(least)) / sum(extras)
-        needs = [need + spare * extra for need, extra in zip(least, extras, strict=True)]
-        ragged = {"left": r"\raggedright", "right": r"\raggedleft"}
-        return "".join(
-            rf">{{{ragged[side]}\arraybackslash}}p{{\dimexpr{0.99 * need / sum(needs):.3f}\linewidth-2\tabcolsep}}"
-            for side, need in zip(self.alignments, needs, strict=True)
-        )
+        caption = f"{self.title}. {self._stamped_caption(profile)}"
+        return latex.table(self.name, caption, list(self.cells.columns), self.sections, self.alignments)
 
     def _files(self, profile: str) -> dict[str, bytes]:
         return {

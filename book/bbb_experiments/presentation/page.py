@@ -1,15 +1,13 @@
-"""An exhibit as HTML that reads well both in JupyterLab, without a style sheet, and in the site."""
+"""An exhibit as notebook outputs that read well in JupyterLab, without a style sheet, and that the site builds on."""
 
-import os
 import sys
 from base64 import b64encode
 from html import escape
 from pathlib import Path
-from urllib.parse import quote
 
 from bbb_experiments.presentation import credit
 from bbb_experiments.presentation.exhibits import Exhibit, Figure, Table
-from bbb_experiments.presentation.markup import to_html, with_mathml
+from bbb_experiments.presentation.markup import to_html, to_plain, with_mathml
 
 _PIXELS_PER_INCH = 135
 _FORMATS = {"tex": "LaTeX", "md": "Markdown"}
@@ -21,62 +19,84 @@ def varying(text: str) -> str:
 
 
 def outputs(exhibit: Exhibit, profile: str, device: str, files: list[Path], varies: bool) -> list[tuple[dict, dict]]:
-    """The data and the metadata of each notebook output that shows the exhibit."""
-    html = exhibit_html(exhibit, profile, device, {path.suffix[1:]: _link(path) for path in files})
+    """The data and the metadata of each notebook output that shows the exhibit: any picture, and then the HTML.
+
+    The files are named but not linked to, since a notebook travels without them.
+    """
+    names = ", ".join(f"<code>{path.name}</code>" for path in files)
+    saved = f'<p class="exhibit-files">Running this cell writes {names} to the output folder.</p>'
+    html = _element(exhibit, profile, device, _table(exhibit) if isinstance(exhibit, Table) else "", saved)
     if "google.colab" in sys.modules:  # it runs no MathJax on HTML outputs
         html = with_mathml(html)
-    return [({"text/html": varying(html) if varies else html, "text/plain": exhibit.heading}, {})]
+    text: tuple[dict, dict] = {"text/html": varying(html) if varies else html, "text/plain": exhibit.heading}, {}
+    if not isinstance(exhibit, Figure):
+        return [text]
+    picture, width = _picture(exhibit, profile)
+    return [({"image/png": picture}, {"image/png": {"width": width, "alt": exhibit.alt}}), text]
 
 
 def exhibit_html(exhibit: Exhibit, profile: str, device: str, links: dict[str, str]) -> str:
-    """The exhibit with its caption, downloads, citation and provenance. ``links`` gives each suffix's address."""
+    """The exhibit as one piece of HTML, for a page of your own. ``links`` gives each suffix's address."""
+    if isinstance(exhibit, Figure):
+        picture, width = _picture(exhibit, profile)
+        body = f'<img src="data:image/png;base64,{picture}" width="{width}" alt="{escape(exhibit.alt)}">'
+    else:
+        assert isinstance(exhibit, Table)
+        body = _table(exhibit)
+    return _element(exhibit, profile, device, body, downloads_html(links))
+
+
+def downloads_html(links: dict[str, str]) -> str:
+    """A line of links to an exhibit's files. ``links`` gives each suffix's address."""
     labelled = {_FORMATS.get(suffix, suffix.upper()): escape(link) for suffix, link in links.items()}
     downloads = " · ".join(f'<a download href="{link}">{label}</a>' for label, link in labelled.items())
-    facts = credit.provenance(exhibit, profile, device)
-    facts_html = "".join(f"<dt>{name}</dt><dd>{escape(str(value))}</dd>" for name, value in facts.items())
+    return f"<p>Download: {downloads}</p>"
+
+
+def _element(exhibit: Exhibit, profile: str, device: str, body: str, files: str) -> str:
+    facts = {
+        name: escape(fact).replace("\n", "<br>") for name, fact in credit.provenance(exhibit, profile, device).items()
+    }
+    facts_html = "".join(f"<dt>{name}</dt><dd>{fact}</dd>" for name, fact in facts.items())
     tools = f"""<div class="exhibit-tools">
-<p>Download: {downloads}</p>
-<details><summary>Cite</summary>
+{files}
+<details class="exhibit-cite"><summary>Cite</summary>
 <div class="highlight"><pre>{escape(credit.sentence(exhibit, profile))}</pre></div>
-<div class="highlight"><pre>{escape(credit.bibtex(exhibit, profile))}</pre></div>
+<div class="highlight"><pre class="bibtex">{escape(credit.entry(exhibit, profile))}</pre></div>
 </details>
 <details><summary>Provenance</summary><dl>{facts_html}</dl></details>
 </div>"""
+    origin = f' <small class="exhibit-origin">({exhibit.origin(profile).capitalize()}.)</small>'
+    caption = to_html(exhibit.caption) + (origin if exhibit.is_short(profile) else "")
     return f"""<figure class="exhibit" id="{exhibit.anchor}">
-{_body(exhibit, profile)}
-<figcaption><strong>{to_html(exhibit.heading)}.</strong> {to_html(exhibit.caption)}
-<small class="exhibit-origin">({exhibit.origin(profile).capitalize()}.)</small>
-<a class="exhibit-anchor" href="#{exhibit.anchor}" title="Permanent link">#</a></figcaption>
+{body}
+<figcaption><strong>{to_html(exhibit.heading)}.</strong> {caption}</figcaption>
 {varying(tools)}
 </figure>"""
 
 
-def _body(exhibit: Exhibit, profile: str) -> str:
-    if isinstance(exhibit, Figure):
-        picture = b64encode(exhibit.render("png", profile, dpi=_PIXELS_PER_INCH)).decode()
-        width = round(exhibit.figure.get_figwidth() * _PIXELS_PER_INCH)
-        return f'<img src="data:image/png;base64,{picture}" width="{width}" alt="{escape(exhibit.alt)}">'
-    assert isinstance(exhibit, Table)
-    cells, alignments = exhibit.cells, exhibit.alignments
+def _picture(figure: Figure, profile: str) -> tuple[str, int]:
+    """A PNG in base 64, and its width in pixels."""
+    png = figure.render("png", profile, dpi=_PIXELS_PER_INCH)
+    return b64encode(png).decode(), round(figure.figure.get_figwidth() * _PIXELS_PER_INCH)
+
+
+def _table(table: Table) -> str:
+    header, alignments = list(table.cells.columns), table.alignments
+    # A phone shows each row of a wordy table as a paragraph. A style sheet writes its labels, and cannot typeset maths.
+    wordy = alignments.count("left") >= max(3, len(alignments) / 2) and "$" not in "".join(header)
+    labels = [f' data-label="{escape(to_plain(text))}"' if wordy else "" for text in header]
 
     def row(tag: str, texts: list[str]) -> str:
-        pairs = zip(texts, alignments, strict=True)
-        inner = "".join(f'<{tag} style="text-align: {to}">{to_html(text)}</{tag}>' for text, to in pairs)
+        cells = zip(texts, alignments, labels, strict=True)
+        inner = "".join(f'<{tag} style="text-align: {to}"{label}>{to_html(text)}</{tag}>' for text, to, label in cells)
         return f"<tr>{inner}</tr>"
 
     def section(heading: str, rows: list[list[str]]) -> str:
-        across = f'<th colspan="{len(alignments)}" scope="rowgroup" style="text-align: left">'
+        across = f'<th colspan="{len(header)}" scope="rowgroup" style="text-align: left">'
         lines = [f"<tr>{across}<span>{to_html(heading)}</span></th></tr>"] if heading else []
         return "\n".join(["<tbody>", *lines, *(row("td", texts) for texts in rows), "</tbody>"])
 
-    body = "".join(section(*each) for each in exhibit.sections)
-    table = f"<table><thead>{row('th', list(cells.columns))}</thead>{body}</table>"
-    return f'<div class="exhibit-table" tabindex="0">{table}</div>'
-
-
-def _link(path: Path) -> str:
-    """An address relative to the notebook's folder, which is how JupyterLab finds a file."""
-    try:
-        return quote(Path(os.path.relpath(path)).as_posix())
-    except ValueError:  # on another Windows drive
-        return path.resolve().as_uri()
+    body = "".join(section(*each) for each in table.sections)
+    html = f"<table><thead>{row('th', header)}</thead>{body}</table>"
+    return f'<div class="exhibit-table{" wordy" if wordy else ""}" tabindex="0">{html}</div>'
