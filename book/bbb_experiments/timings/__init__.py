@@ -1,6 +1,7 @@
 """How long each chapter takes. ``make book`` leaves ``_build/timings-PROFILE.json``; the copies here are from fresh clones."""
 
 import json
+import math
 from pathlib import Path
 
 import pandas as pd
@@ -8,47 +9,79 @@ import pandas as pd
 from bbb_experiments import bandit, calibration, mnist, nuts, regression
 from bbb_experiments.config import PROFILES
 from bbb_experiments.presentation import Table
-from bbb_experiments.runs import Settings
+from bbb_experiments.runs import Settings, runner
 from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.sweep import cpu_seconds
 
 FOLDER = Path(__file__).parent
+ALL = "all"  # the row of the whole book
 
 
 def table() -> Table:
+    """The time of each chapter when it is run alone, and of the whole book, under each profile."""
     paths = {profile: FOLDER / f"timings-{profile}.json" for profile in PROFILES}
     builds = {profile: json.loads(path.read_text(encoding="utf-8")) for profile, path in paths.items() if path.exists()}
-    data = pd.DataFrame({profile: build["seconds"] for profile, build in builds.items()}, dtype=float)
-    data = data.join(pd.Series(_paper_estimates(), name="paper, estimated"), how="left" if builds else "outer")
-    frame = data.rename(index="[{0}]({0}.ipynb)".format)
-    frame.loc["**All**"] = data.sum()
+    columns = {profile: _measured(build["seconds"], profile) for profile, build in builds.items()}
+    columns["paper, one core"] = _from_records(builds["recorded"]["seconds"])
+    data = pd.DataFrame(columns, dtype=float)
     machines: dict[str, list[str]] = {}
     for profile, build in builds.items():
         machines.setdefault(f"{build['cores']} cores of {build['hardware']}", []).append(f"`{profile}`")
     where = "; ".join(f"{', '.join(profiles)} on {machine}" for machine, profiles in machines.items())
+    frame = data.map(_duration).rename(
+        index=lambda page: "**The whole book**" if page == ALL else f"[{page}]({page}.ipynb)"
+    )
     return Table(
         "timings",
-        "Time for each chapter",
-        f"Measured by `make book` from nothing: {where}. A run that several chapters share counts "
-        "for the first of them. The last column is not measured: it is the training time on *one* core, scaled up from "
-        "the shipped records, and a dash there means about the same as `quick`. The regression chapter was timed "
-        "under `quick` with a quarter of its runs; with all, it takes about as long as under `paper`.",
-        frame=frame.map(_duration).rename_axis("Chapter"),
+        "Time for each chapter, run alone",
+        f"Measured by `make book` from nothing: {where}. Where a chapter reused another's runs, their part of that "
+        "chapter's time is added. The last column is the time under `recorded`, plus the processor time that the "
+        "chapter's shipped runs took. The regression chapter was timed under `quick` with a quarter of its runs; with "
+        "all, it takes about as long as under `paper`.",
+        frame=frame.rename_axis("Chapter"),
         data=data.rename_axis("chapter").add_suffix(" (s)"),
     )
 
 
-def _paper_estimates() -> dict[str, float]:
-    table1 = mnist.plan("paper")
-    runs: dict[str, list[Settings]] = {
-        "classification": [*table1],
-        "regression": [*regression.compared("paper")],
-        "bandits": [*bandit.plan("paper")],
-        "calibration": [run for run in calibration.plan("paper")[0].networks if run not in table1],
-        "true-posterior": [*nuts.plan("paper")],
+def chapter_runs(scale: str) -> dict[str, list[Settings]]:
+    """The runs that each chapter trains at this scale, if none is there yet. The other chapters train next to nothing."""
+    [comparison] = calibration.plan(scale)
+    return {
+        "classification": [*mnist.plan(scale)],
+        "pruning": [*mnist.widest(scale)],
+        "regression": [*regression.compared(scale)],
+        "bandits": [*bandit.plan(scale)],
+        "calibration": [*comparison.networks, comparison],
+        "true-posterior": [*nuts.plan(scale)],
+        "index": [*regression.compared(scale)],
     }
-    seconds = {page: cpu_seconds(each, load_all(SHIPPED, each[0].experiment)) for page, each in runs.items()}
-    return {page: each or float("nan") for page, each in seconds.items()}
+
+
+def _measured(seconds: dict[str, float], profile: str) -> dict[str, float]:
+    """From one build's times, in the order of its chapters. There a shared run counted only for the first to need it."""
+    runs = {} if profile == "recorded" else chapter_runs(profile)
+    cost: dict[Settings, float] = {}
+    alone = {}
+    for page, own in seconds.items():
+        alone[page] = own + sum(cost.get(run, 0) for run in runs.get(page, []))
+        work = {run: run.relative_cost() for run in runs.get(page, []) if run not in cost}
+        cost |= {run: own * each / sum(work.values()) for run, each in work.items()}
+    return alone | {ALL: sum(seconds.values())}
+
+
+def _from_records(untrained: dict[str, float]) -> dict[str, float]:
+    """Under ``paper`` on one core, given what each chapter takes without its training."""
+    runs = chapter_runs("paper")
+    cost = {run: _cpu_time(run) for run in set().union(*runs.values())}
+    alone = {page: own + sum(cost[run] for run in runs.get(page, [])) for page, own in untrained.items()}
+    return alone | {ALL: sum(untrained.values()) + math.fsum(cost.values())}
+
+
+def _cpu_time(run: Settings) -> float:
+    """The record of an interrupted run holds only the time of its last stretch, so the others' pace may say more."""
+    provenance = runner.shipped_record(run).provenance
+    estimate = cpu_seconds([run], load_all(SHIPPED, run.experiment)) if provenance.get("resumed") else None
+    return max(provenance["cpu_time"], estimate or 0)
 
 
 def _duration(seconds: float) -> str:
