@@ -16,8 +16,8 @@ assert verdicts["figure5"].verdict != "not reproduced" == verdicts["table2"].ver
 
 widest = statistics.by_row([shipped_record(run) for run in mnist.widest("paper")])
 error = {row: record.summary["test_error"] for row, record in widest.items()}
+widest["slab"] = shipped_record(mnist.recipe("slab", "paper"))
 pruned = {row: statistics.pruned_errors(widest[row])[0.95] for row in ("mixture", "slab")}
-assert "estimator" in {each.setting for each in verdicts["table2"].depends_on}
 
 regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"].mean()
 assert 0.45 < regret["thompson"] / regret.drop("thompson").min() < 0.55

@@ -18,24 +18,31 @@ def pruned(row: str, by: str = "snr", units: int = 1200, optimizer: str = "adam"
     return named(statistics.pruned_errors(shipped(row, units, optimizer), by))
 
 
+def gain_over_size(row: str, units: int, optimizer: str = "adam") -> float:
+    return pruned(row, "magnitude", units, optimizer)["at95"] - pruned(row, "snr", units, optimizer)["at95"]
+
+
 def modes(record: Record) -> list[float]:
     return [10**mode for mode in statistics.snr_modes(record) or ()]
 
 
 paper = named(published.TABLE2)
-mixture, slab, gaussian, scaled = map(pruned, ("mixture", "slab", "gaussian", "scaled"))
+mixture, gaussian, scaled = map(pruned, ("mixture", "gaussian", "scaled"))
+slab = pruned("slab", units=400)
 narrow, descent = pruned("mixture", units=400), pruned("mixture", units=400, optimizer="sgd")
 assert mixture["lost"] > 5 and max(each["lost"] for each in (gaussian, scaled, descent)) < 0.15
 assert min(each["whole"] for each in (gaussian, scaled, descent)) > paper["whole"] + 0.15
 assert mnist.plans.VARIANTS["slab"].items() >= {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8}.items()
 
-by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "slab", "dropout", "sgd")}
-assert by_size["mixture"] < mixture["at95"]
-narrow_by_size = pruned("mixture", "magnitude", 400)["at95"]
-assert narrow["at95"] < narrow_by_size
+by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "dropout", "sgd")}
+assert by_size["mixture"] < mixture["at95"] < min(by_size["dropout"], by_size["sgd"]) / 2
+assert [gain_over_size("mixture", units) > 0 for units in published.WIDTHS] == [True, False, False]
+assert (
+    max(gain_over_size("mixture", 400, "sgd"), *(gain_over_size("scaled", units) for units in published.WIDTHS)) < 0.1
+)
 
 gaussian_modes, descent_modes = modes(shipped("gaussian")), modes(shipped("mixture", 400, "sgd"))
-slab_modes = modes(shipped("slab"))
+slab_modes = modes(shipped("slab", 400))
 assert not modes(shipped("mixture"))
 assert gaussian_modes[0] < 10 ** statistics.snr_cut(shipped("gaussian"), 0.75) < gaussian_modes[1] < 0.3
 assert 10 ** statistics.snr_cut(shipped("mixture", 400, "sgd"), 0.95) < 1 < descent_modes[1]

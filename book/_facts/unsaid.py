@@ -58,6 +58,10 @@ alike = scored[(scored["lr"] == slab.lr) & (scored["rho_lr"] == slab.rho_lr) & (
 one_draw, two_draws = (alike[alike["samples"] == draws].iloc[0] for draws in (1, 2))
 assert slab.closed_form == "slab"
 assert two_draws.score - slab.score < 0.12 < one_draw.score - slab.score  # a standard error
+density = searches.estimators_chart(searches.records("mnist-pruning")).data
+median = (density.cumsum() >= density.sum() / 2).idxmax()  # in decades
+median_drop = 10 ** (median["the paper's, 1 draw"] - median["closed-form slab"])
+assert median_drop > 5
 
 # The bandit
 mushrooms = searches.records("bandit-short")

@@ -101,7 +101,9 @@ def test_a_reader_who_changes_the_prior_gets_their_own_run(name, any_data, tmp_p
     notebook = read(name)
     [settings] = (cell for cell in notebook.cells if before in cell.source and cell.cell_type == "code")
     settings.source = settings.source.replace(before, after).replace("range(10)", "range(1)")
-    settings.source += "\nSHORT = {'steps': 30}" if name == "bandits" else "\nSHORT = dict(units=8, epochs=2, train_size=500)"
+    settings.source += (
+        "\nSHORT = {'steps': 30}" if name == "bandits" else "\nSHORT = dict(units=8, epochs=2, train_size=500)"
+    )
     settings.source = settings.source.replace('"epochs": 800', '"epochs": 20')
     nbformat.write(notebook, tmp_path / "changed.ipynb")
     assert_succeeded(papermill("changed.ipynb", tmp_path, {"data": any_data}, BBB_AS_PUBLISHED=0))

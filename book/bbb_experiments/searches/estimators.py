@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bbb_experiments.presentation import Table
-from bbb_experiments.runs import Record
+from bbb_experiments import published
+from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.outcomes import SNR_EDGES
+from bbb_experiments.presentation import Figure, Table, style, subplots
+from bbb_experiments.runs import Record, settings_of
 from bbb_experiments.searches.results import frame
 
 SCORED = {"last_val_error": "Whole", "pruned_95": "95% pruned", "pruned_98": "98% pruned"}
@@ -33,4 +36,34 @@ def estimators_table(searched: Sequence[Record]) -> Table:
         frame=pd.DataFrame(cells),
         data=data.dropna(axis=1, how="all"),
         records=searched,
+    )
+
+
+def estimators_chart(searched: Sequence[Record]) -> Figure:
+    """The signal-to-noise of the largest set of runs that differ in their estimator alone."""
+    alike: dict[object, list[Record]] = {}
+    for record in searched:
+        alike.setdefault(settings_of(record).replace(closed_form=None, samples=1), []).append(record)
+    shown = max(alike.values(), key=len)
+    figure, axes = subplots(wide=True, height=2.6)
+    data = pd.DataFrame(index=pd.Index(statistics.centres(SNR_EDGES).round(6), name="log10_snr"))
+    for record in shown:
+        slab, draws = record.settings.get("closed_form"), record.settings["samples"]
+        label = "closed-form slab" if slab else f"the paper's, {draws} draw{'s' * (draws > 1)}"
+        data[label] = statistics.snr_density(record)
+        colour = style.WINE if slab else style.BLUE
+        axes.plot(data[label], "-" if draws == 1 else "--", color=colour, label=label)
+        axes.plot(
+            statistics.snr_cut(record, 0.95), 0, "^", color=colour, mfc=colour if draws == 1 else "w", clip_on=False
+        )
+    axes.set(xlabel=r"$\log_{10} (|\mu| / \sigma)$", ylabel="density", xlim=published.FIGURE4_AXIS, ylim=(0, None))
+    axes.legend(loc="upper left")
+    return Figure(
+        "estimators-snr",
+        "Signal-to-noise under each estimator",
+        "Runs of the table above that differ in their estimator alone. Below each triangle lie 95% of the weights.",
+        alt="Densities of the signal-to-noise ratio on a logarithmic axis, one for each estimator.",
+        figure=figure,
+        data=data[data.any(axis=1)],
+        records=shown,
     )
