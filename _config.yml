@@ -35,6 +35,7 @@ sphinx:
   local_extensions:
     chapter_links: book/_ext
     exhibits: book/_ext
+    factory_defaults: book/_ext
     footer_downloads: book/_ext
     mentions: book/_ext
     offline_mathjax: book/_ext
@@ -46,7 +47,7 @@ sphinx:
       jupyter_book, myst_nb, sphinx_book_theme, sphinx_comments, sphinx_copybutton, sphinx_design, sphinx_external_toc,
       sphinx_multitoc_numbering, sphinx_togglebutton, sphinxcontrib.bibtex,
       sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode,
-      chapter_links, exhibits, footer_downloads, mentions, offline_mathjax, repository_buttons,
+      chapter_links, exhibits, factory_defaults, footer_downloads, mentions, offline_mathjax, repository_buttons,
     ]
     language: en_GB
     autodoc_default_options: { members: true, exclude-members: ordinary }

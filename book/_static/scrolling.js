@@ -1,4 +1,4 @@
-// Puts a sign beneath each equation or table that is too wide for the screen, for as long as it is.
+// Puts a sign above each equation or table that is too wide for the screen, for as long as it is.
 addEventListener("DOMContentLoaded", () => {
   const article = document.querySelector("article");
   const boxes = "div.math, .exhibit-table, .pst-scrollable-table-container, .text_html:has(table.dataframe)";
@@ -6,9 +6,9 @@ addEventListener("DOMContentLoaded", () => {
 
   function mark() {
     for (const box of article.querySelectorAll(boxes)) {
-      const sign = box.nextElementSibling?.matches(".scroll-sign") ? box.nextElementSibling : null;
+      const sign = box.previousElementSibling?.matches(".scroll-sign") ? box.previousElementSibling : null;
       if (![box, ...box.querySelectorAll("mjx-container[display]")].some(overflows)) sign?.remove();
-      else if (!sign) box.insertAdjacentHTML("afterend", '<p class="scroll-sign">Scroll sideways for the rest →</p>');
+      else if (!sign) box.insertAdjacentHTML("beforebegin", '<p class="scroll-sign">Scroll sideways for the rest →</p>');
     }
   }
 

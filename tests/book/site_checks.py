@@ -20,11 +20,13 @@ PHONE = {"width": 390, "height": 844}
 PAPER = {"width": 680, "height": 960}  # what A4 leaves between its margins
 POINTS_PER_INCH = 72
 
-# The last will not let a float shrink by more than a fifth.
+# Stands in for the box that shrinks a float to the line, so that one which needs to lose more than a fifth is overfull.
+LEGIBLE = r"""\makeatletter\AtBeginDocument{\let\free\resizebox
+\def\fixed#1#2{\scalebox{0.8}}\def\resizebox{\@ifstar{\free*}\fixed}}\makeatother"""
 ARTICLES = {
     "one column": r"\documentclass{article}",
     "two columns": r"\documentclass[twocolumn]{article}",
-    "two columns, legibly": r"\documentclass[twocolumn]{article}\AtBeginDocument{\def\resizebox#1#2{\scalebox{0.8}}}",
+    "two columns, legibly": r"\documentclass[twocolumn]{article}" + LEGIBLE,
 }
 
 UNFOLD = r"""async () => {
@@ -34,12 +36,12 @@ UNFOLD = r"""async () => {
     for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
 }"""
 
-# Each displayed equation and table that reaches beyond a box around it, and whether a sign can be seen beneath that box.
+# Each displayed equation and table that reaches beyond a box around it, and whether a sign can be seen above that box.
 CUT_OFF = r"""() => [...document.querySelectorAll("article :is(mjx-container[display] > svg, table)")].flatMap(thing => {
     const boxes = [];
     for (let box = thing.parentElement; box.matches("article, article *"); box = box.parentElement) boxes.push(box);
     const beyond = box => thing.getBoundingClientRect().right > box.getBoundingClientRect().right + 1.5;
-    const signed = box => box.nextElementSibling?.matches(".scroll-sign") && box.nextElementSibling.checkVisibility();
+    const signed = box => box.previousElementSibling?.matches(".scroll-sign") && box.previousElementSibling.checkVisibility();
     const text = thing.parentElement.textContent.replace(/\s+/g, " ").slice(0, 60);
     return boxes.some(beyond) ? [{kind: thing.localName == "svg" ? "equation" : "table", text, signed: boxes.some(signed)}] : [];
 })"""
@@ -65,13 +67,13 @@ CONTRAST = r"""element => {
 }"""
 
 # MathJax draws an unknown command in red rather than failing. The theme's own boxes can scroll, as well as the window.
-# A list that breaks into a sentence, or numbers a single item, comes from a line that happened to start like one.
+# A line that happens to start with a number or a minus makes a list that is two of: numbered, of one item, in mid-sentence.
 PAGE_FAULTS = r"""() => {
     const all = selector => [...document.querySelectorAll(selector)];
     const prose = document.querySelector("article").cloneNode(true);
     prose.querySelectorAll("pre, code, script, style, .math").forEach(node => node.remove());
-    const stray = list => list.matches("ol:not(:has(> li + li))")
-        || list.matches("p + *") && /[\w,]\s*$/.test(list.previousElementSibling.textContent);
+    const interrupts = list => list.matches("p + *") && /[\w,]\s*$/.test(list.previousElementSibling.textContent);
+    const stray = list => [list.localName == "ol", list.children.length == 1, interrupts(list)].filter(Boolean).length > 1;
     const overflow = Math.max(...all(":has(article)").map(box => box.scrollWidth - box.clientWidth));
     return [
         ...(overflow > 0 ? [`scrolls sideways: by ${overflow} px`] : []),

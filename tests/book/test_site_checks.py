@@ -18,9 +18,9 @@ FAULTY_PAGE = r"""<!DOCTYPE html><link rel="icon" href="data:,"><script src="mat
 <img src="lost.png" alt="A curve"> <img src="dot.svg">
 <details><div style="width: 500px">Wide</div></details>
 <div class="math" style="overflow: auto">\[x \hspace{30em} y\]</div>
-<div style="overflow: auto"><table style="width: 800px"><tr><td>Label</td><td>1</td></tr></table></div>
 <p class="scroll-sign">Scroll</p>
-<p>The count is</p><ul><li>3 in all.</li></ul> <p>Two steps:</p><ol><li>This.</li><li>That.</li></ol>
+<div style="overflow: auto"><table style="width: 800px"><tr><td>Label</td><td>1</td></tr></table></div>
+<p>The count is</p><ul><li>3 in all.</li></ul> <p>It is</p><ul><li>this, and</li><li>that.</li></ul>
 <p>Done.</p><ol><li>A count that began a line.</li></ol>
 <a href="#top">Sound</a> <a href="#bottom">a</a> <a href="lost.pdf">b</a> <a href="/faulty.html">c</a>
 <script>undefined_name</script>
@@ -85,7 +85,7 @@ def test_a_table_of_long_prose_long_headings_and_symbols_is_made_to_fit(article,
         "Claim": "The **mixture** prior & dropout reach 5% at $\\sigma_1 = e^{-1}$; see [pruning](pruning.ipynb). " * 2,
         "Provoked": "7.9",
         "Test error of the ε-greedy agent (%)": "1.32 ± 0.05",
-        "Verdict": "Not reproduced: ≥ 2 × − “so” ≈ `a_b` <small>within noise</small>",
+        "Verdict": "Not reproduced: ≥ 2 × − “so” ≈ `a_b`",
         "Part": "*MNIST* at 5%",
     }
     Table("hard", "Hard", "Caption.", pd.DataFrame([row, row]), group="Part").export(tmp_path, "smoke")

@@ -140,11 +140,6 @@ def test_maths_passes_through_both_conversions():
     assert to_latex("*a* [link](x.md) $b_1$ `c_1`") == r"\emph{a} link $b_1$ \texttt{c\_1}"
 
 
-def test_small_is_the_only_html_that_passes():
-    assert to_html("<small>*a*</small><b>") == "<small><em>a</em></small>&lt;b&gt;"
-    assert to_latex("a <small>b</small>") == r"a {\footnotesize b}"
-
-
 def test_the_html_has_the_anchor_alt_text_downloads_and_credit():
     exhibit = a_figure(records=[a_record(0)], scale="quick")
     page = BeautifulSoup(exhibit_html(exhibit, "recorded", "cpu", {"pdf": "out/figure2.pdf"}), "html.parser")

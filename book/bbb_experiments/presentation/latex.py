@@ -48,8 +48,13 @@ def _caption(text: str, label: str) -> list[str]:
 
 
 def _fitted(lines: list[str]) -> list[str]:
-    """Shrunk to the line if it is wider, and otherwise left alone."""
-    return [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *lines[:-1], lines[-1] + "}"]
+    """Shrunk if it is wider than the line, or too tall to share a page with its caption."""
+    return [
+        r"\resizebox*{!}{\ifdim\totalheight>.65\textheight.65\textheight\else\totalheight\fi}{%",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        *lines[:-1],
+        lines[-1] + "}}",
+    ]
 
 
 def _row(cells: Sequence[str]) -> str:

@@ -1,7 +1,4 @@
-"""Captions and table cells are written once, in inline Markdown with ``$maths$``, and converted here.
-
-The only HTML that they may hold is ``<small>``, for a remark beneath a cell's main text.
-"""
+"""Captions and table cells are written once, in inline Markdown with ``$maths$``, and converted here."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +7,6 @@ from typing import Any
 
 from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from pylatexenc.latexencode import unicode_to_latex
@@ -21,8 +17,6 @@ _LATEX_OF_TOKEN = {
     "strong_close": "}",
     "em_open": r"\emph{",
     "em_close": "}",
-    "small_open": r"{\footnotesize ",
-    "small_close": "}",
     "softbreak": " ",
     "hardbreak": " ",
 }
@@ -32,17 +26,6 @@ def _render_maths(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) 
     return f'<span class="math">\\({escape(tokens[index].content)}\\)</span>'
 
 
-def _parse_small(state: StateInline, silent: bool) -> bool:
-    for tag, kind, nesting in ("<small>", "small_open", 1), ("</small>", "small_close", -1):
-        if state.src.startswith(tag, state.pos):
-            if not silent:
-                state.push(kind, "small", 0).nesting = nesting  # type: ignore[assignment]
-            state.pos += len(tag)
-            return True
-    return False
-
-
-_PARSER.inline.ruler.push("small", _parse_small)
 _PARSER.add_render_rule("math_inline", _render_maths)
 
 
