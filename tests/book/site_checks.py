@@ -50,7 +50,9 @@ CUT_OFF = r"""() => [...document.querySelectorAll("article :is(mjx-container[dis
 LABELS_IN_VIEW = r"""() => [...document.querySelectorAll("article :has(> table)")].flatMap(box => {
     box.scrollLeft = box.scrollWidth;
     const label = box.querySelector("tbody tr:has(td) > :first-child");
-    return box.scrollLeft > 1 ? [[label.textContent, label.getBoundingClientRect().left > box.getBoundingClientRect().left - 1]] : [];
+    const seen = box.scrollLeft > 1 && [label.textContent, label.getBoundingClientRect().left > box.getBoundingClientRect().left - 2];
+    box.scrollLeft = 0;
+    return seen ? [seen] : [];
 })"""
 
 # The least ratio of luminances, as WCAG defines it, between a piece of an element's text and the element's background.

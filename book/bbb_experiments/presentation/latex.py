@@ -29,7 +29,7 @@ def table(name: str, caption: str, header: Sequence[str], sections: Sections, al
         lines += [r"\midrule", *across, *map(_row, rows)]
     body = [
         "".join(rf"\providecommand{{\{place}rule}}{{\hline}}" for place in ("top", "mid", "bottom")),
-        r"\small\setlength{\tabcolsep}{3pt}",
+        r"\small\setlength{\tabcolsep}{3pt}\setlength{\belowcaptionskip}{4pt}",
         *_caption(caption, f"tab:bbb-{name}"),
         *_fitted([*lines, r"\bottomrule", r"\end{tabular}"]),
     ]
