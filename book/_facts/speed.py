@@ -1,9 +1,11 @@
 """The numbers in the prose of speed.ipynb, and checks of what it says of the shipped benchmark."""
 
+from pathlib import Path
+
 from bbb_experiments import bench, claims
 from bbb_experiments.bench.contenders import IVON
 from bbb_experiments.bench.exhibits import TARGETS
-from bbb_experiments.workspace import Workspace
+from bbb_experiments.config import Config
 
 record = bench.shipped()
 assert record is not None
@@ -34,7 +36,7 @@ bandit_ms, units = record.summary["bandit_ms"], max(record.settings["widths"])
 first_mb, *_, last_mb = peaks = record.summary["peak_mb"]["epoch"]
 epochs = len(peaks)
 
-[claim] = claims.judge(Workspace.open(profile="recorded", device="cpu"), "step-cost")
+[claim] = claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1), "step-cost")
 textbook = (ms["plain"] / ms["dropout"]).agg(ENDS)
 assert (claim.verdict, claim.qualifiers) == ("partly", "") and ratio["dropout"]["max"] <= 2.5 < textbook["max"]
 

@@ -292,7 +292,7 @@ def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
         ["0.06 points lower", "0.14 points higher"],
         ["–", "full-length runs: 0 of 5"],
     ]
-    assert rows["Claim"][0].endswith("(classification.ipynb#table1)")
+    assert "(classification.ipynb#table1)" in rows.iat[0, 1]
 
 
 def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
@@ -301,4 +301,4 @@ def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
         pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
     rows = claims.table(Workspace.open("paper", tmp_path), "table2").frame
     assert rows["Ours"].tolist() == ["1.30% → 9.00%", "1.30% → 1.35%"]
-    assert "closed-form slab" in rows["Claim"][1] and rows["Verdict"][1] == "main condition holds"
+    assert "closed-form slab" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"

@@ -84,7 +84,7 @@ def _cost(records: Records) -> Pair:
 
 
 _DIGITS, _PRUNING, _MUSHROOMS = "Classifying digits", "Pruning", "Choosing mushrooms"
-_TABLE1, _GAP = "classification.ipynb#table1", "Its test error, against"
+_TABLE1, _GAP = "classification.ipynb#table1", "Its test error against"
 HEADLINES = {
     "table1": Headline(_DIGITS, _TABLE1, "Mean test error with the mixture prior", _error),
     "like-dropout": Headline(_DIGITS, _TABLE1, f"{_GAP} dropout's", _lead_over("dropout")),
@@ -105,13 +105,18 @@ HEADLINES = {
     "figure4": Headline(
         _PRUNING,
         "pruning.ipynb#figure4",
-        "Peaks in its density",
+        "Peaks in the density of |mean| / s.d. over all weights",
         lambda records: ("Two", "Two" if statistics.snr_modes(records[0]) else "One"),
     ),
     "table2": Headline(_PRUNING, "pruning.ipynb#table2", "Test error before and after removing 95%", _pruned),
     "figure5": Headline("Regression", "regression.ipynb#figure5", "Whose band doubles in width", _widening),
-    "figure6": Headline(_MUSHROOMS, "bandits.ipynb#figure6", "Agent that loses least reward", _least_regret),
+    "figure6": Headline(_MUSHROOMS, "bandits.ipynb#figure6", "The agent that loses least reward", _least_regret),
     "flat-regret": Headline(_MUSHROOMS, "bandits.ipynb#figure6", "Reward lost per step in the second half", _late_rate),
-    "greedy-stalls": Headline(_MUSHROOMS, "bandits.ipynb#figure-regret-parts", "Runs in which it does", _stalls),
-    "step-cost": Headline("Speed", "speed.ipynb#figure-speed", "Time for a step, against dropout's", _cost),
+    "greedy-stalls": Headline(
+        _MUSHROOMS,
+        "bandits.ipynb#figure-regret-parts",
+        "Runs in which it eats under 5% of the first 1,000 mushrooms",
+        _stalls,
+    ),
+    "step-cost": Headline("Speed", "speed.ipynb#figure-speed", "Time for a step against dropout's", _cost),
 }

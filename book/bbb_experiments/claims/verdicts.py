@@ -106,19 +106,20 @@ def table(workspace: Config, *ids: str) -> Table:
     verdicts = judge(workspace, *ids)
     data = pd.DataFrame([vars(verdict) for verdict in verdicts]).drop(columns="records")
     data["depends_on"] = [". ".join(map(str, verdict.depends_on)) for verdict in verdicts]
-    rows, records = [], []
+    rows: list[list[str]] = []
+    records: list[Record] = []
     for claim, verdict in zip(_claims(ids), verdicts, strict=True):
         experiment, link, measure, compare = HEADLINES[claim.id]
         sound = verdict.verdict != NOT_RUN and not any(record.diverged for record in verdict.records)
         pair = compare(verdict.records) if sound else ("–", verdict.ours)
         outcome = f"**{verdict.verdict}**" + (verdict.qualifiers and f" *{verdict.qualifiers}*")
-        rows.append([experiment, f"[{claim.text}]({link})", measure, *pair, outcome])
+        rows.append([experiment, f"**[{claim.text}]({link})** *{measure}*", *pair, outcome])
         records += verdict.records
         for other in verdict.depends_on if ids else ():
             [needs] = (each.needs for each in claim.variations if each.case == other.case)
             evidence = [record for record in _evidence(needs, workspace) if record]
             outcome = f"main condition {'holds' if other.main_holds else 'fails'}"
-            rows.append([experiment, f"… with {other.case}", "", *compare(evidence), outcome])
+            rows.append([experiment, f"… with {other.case}", *compare(evidence), outcome])
             records += evidence
     return Table(
         f"verdicts-{ids[0]}" if ids else "verdicts",
@@ -127,7 +128,7 @@ def table(workspace: Config, *ids: str) -> Table:
         "main condition, and not its further one. “Within noise” turns on a difference that chance could give. “Depends "
         "on” comes out the other way in other full-length runs. “On our settings” is not yet a verdict on the paper: our "
         "runs depart from its method, or left something unsearched.",
-        frame=pd.DataFrame(rows, columns=["Experiment", "Claim", "Measure", "Paper", "Ours", "Verdict"]),
+        frame=pd.DataFrame(rows, columns=["Experiment", "Claim, and what is compared", "Paper", "Ours", "Verdict"]),
         data=data,
         group="Experiment",
         records=list({record.key: record for record in records}.values()),

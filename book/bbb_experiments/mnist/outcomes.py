@@ -121,7 +121,7 @@ def _pruning(model: nn.Module, judge: Judge, test: Images, compare: bool) -> dic
         if compare or name == "snr"
     }
     exported = [bbb.to_ordinary(bbb.prune(model, share)) for share in FRACTIONS]
-    found["kept_by_pixel"] = torch.stack([network[0].weight.count_nonzero(0) for network in exported]).int()
+    found["kept_by_pixel"] = torch.stack([each.get_parameter("0.weight").count_nonzero(0) for each in exported]).int()
     found["exported_error"] = [judge.error(network, test) for network in exported]
     found["exported_bytes"] = [len(safetensors.torch.save(sparse_tensors(network))) for network in exported]
     found["dense_bytes"] = len(safetensors.torch.save(exported[0].state_dict()))

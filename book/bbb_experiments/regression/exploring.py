@@ -50,7 +50,7 @@ def beside_shipped(settings: Regression, arrays: Arrays) -> Figure:
         panel.set(xlabel="input $x$", title=f"{whose}: grows {band_summary(outcomes)['band_ratio']:.1f} times")
         frames.append(pd.DataFrame({"run": whose, "x": GRID, "lower": band[0], "median": band[1], "upper": band[2]}))
     panels[0].set_ylabel("target $y$")
-    panels[0].legend(loc="upper left")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=7)
     return Figure(
         "your-band",
         "Your band beside the book's",

@@ -1,6 +1,7 @@
 """The runs behind Figure 5, and those of the smaller search that scores on the data's range alone."""
 
 from itertools import product
+from typing import Any
 
 from bbb_experiments.config import check_scale
 from bbb_experiments.regression.settings import Regression
@@ -33,12 +34,12 @@ CHOSEN = (
 )
 
 # What the chapter's controls offer. The last prior, the middle sigma and number of points, and a scale of 1 are Figure 5's.
-EXPLORED_PRIORS = {
+EXPLORED_PRIORS: dict[str, dict[str, Any]] = {
     "scale mixture": {"method": "mixture", "pi": 0.75, "neg_log_sigma2": 8},
     "narrow Gaussian, s.d. 0.14": {"neg_log_sigma1": 2},
     "Gaussian, s.d. 1": {},
 }
-EXPLORED = {"init_sigma": (0.001, 0.01, 0.1), "kl_scale": (0.01, 0.1, 1), "points": (20, 200, 1000)}
+EXPLORED: dict[str, tuple[Any, ...]] = {"init_sigma": (0.001, 0.01, 0.1), "kl_scale": (0.01, 0.1, 1), "points": (20, 200, 1000)}
 
 
 def compared(scale: str) -> list[Regression]:
