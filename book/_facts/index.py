@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from statistics import mean
 
 from bbb_experiments import bandit, claims, mnist
 from bbb_experiments.config import Config
@@ -14,10 +15,14 @@ assert all(each.caveat for each in verdicts.values() if each.verdict == "not rep
 assert verdicts["like-dropout"].verdict == "reproduced" and verdicts["mixture-helps"].within_noise
 assert verdicts["figure5"].verdict != "not reproduced" == verdicts["table2"].verdict
 
-widest = statistics.by_row([shipped_record(run) for run in mnist.widest("paper")])
-error = {row: record.summary["test_error"] for row, record in widest.items()}
-widest["slab"] = shipped_record(mnist.recipe("slab", "paper"))
-pruned = {row: statistics.pruned_errors(widest[row])[0.95] for row in ("mixture", "slab")}
+cells = statistics.cells(verdicts["like-dropout"].records)
+error = {row: mean(statistics.mean(cells[cell]) for cell in cells if cell.row == row) for row in ("mixture", "dropout")}
+
+gaussian, slab = (
+    statistics.pruned_errors(shipped_record(mnist.recipe(row, "paper", units)))
+    for row, units in (("gaussian", 1200), ("slab", 400))
+)
+assert gaussian[0.95] <= gaussian[0]
 
 regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"].mean()
 assert 0.45 < regret["thompson"] / regret.drop("thompson").min() < 0.55

@@ -32,6 +32,8 @@ slab = pruned("slab", units=400)
 narrow, descent = pruned("mixture", units=400), pruned("mixture", units=400, optimizer="sgd")
 assert mixture["lost"] > 5 and max(each["lost"] for each in (gaussian, scaled, descent)) < 0.15
 assert min(each["whole"] for each in (gaussian, scaled, descent)) > paper["whole"] + 0.15
+assert gaussian["lost"] <= 0 and descent["whole"] > 1.55
+assert mixture["whole"] < shipped("mixture").summary["test_error"] and shipped("mixture").summary["best_epoch"] < 600
 assert mnist.plans.VARIANTS["slab"].items() >= {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8}.items()
 
 by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "dropout", "sgd")}

@@ -35,11 +35,14 @@ fell, tried = len(fallen), len(at_its_rate)
 assert fallen and all(each.settings["init_mu_std"] != winner.init_mu_std for each in fallen)
 
 tried_out = summaries([shipped_record(run) for run in plans.explored()])
-explored, by_prior = len(tried_out), (tried_out["band_ratio"] >= 2).to_numpy().reshape(len(plans.EXPLORED_PRIORS), -1)
+explored, fitted = len(tried_out), tried_out.query("init_sigma < 0.1")
+by_prior = (fitted["band_ratio"] >= 2).to_numpy().reshape(len(plans.EXPLORED_PRIORS), -1)
 doubling = dict(zip(("mixture", "narrow", "wide"), by_prior.sum(1), strict=True)) | {"each": by_prior.shape[1]}
 assert doubling["wide"] > 2 * max(doubling["mixture"], doubling["narrow"])
-by_sigma, by_points = (tried_out.groupby(name).mean(numeric_only=True) for name in ("init_sigma", "points"))
-assert by_sigma["width_far"].idxmin() == 0.001 and by_sigma["coverage_on_data"][0.1] < 0.3
+assert (tried_out.query("init_sigma == 0.1")["log_loss"] > -0.5).all() and plans.WINNERS["mixture"].lr > tried_out[
+    "lr"
+].max()
+by_points = fitted.groupby("points").mean(numeric_only=True)
 assert (
     by_points["width_on_data"].is_monotonic_decreasing and by_points["band_ratio"][1000] > by_points["band_ratio"][20]
 )

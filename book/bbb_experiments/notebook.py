@@ -73,7 +73,10 @@ class Chapter:
         shipped = {run for run in runs if self.profile == "recorded" and runner.shipped_path(run)}
         own = [run for run in runs if run not in shipped]
         if own and self.profile == "recorded":
-            self.say(f"*No record ships for {len(own)} of these runs, so they train now, unless you ran them before.*")
+            self.say(f"""
+                **No record ships for {len(own)} of these runs,** so they train now, unless you ran them before. The figures
+                and tables below show them, while the prose and the verdicts describe the book's own runs.
+            """)
         trained = dict(zip(own, self.workspace.train(own), strict=True))
         return [trained[run] if run in trained else runner.shipped_record(run) for run in runs]
 
@@ -84,7 +87,8 @@ class Chapter:
             assert not self.as_published, f"the page's settings are not those of the records: {changes}"
             self.say(f"""
                 **You have set {changes}.** A full-length run is too long to wait for, so the results below stay the
-                book's. Your settings are trained in the section “Change this and run again”.
+                book's. Your settings are trained in the section “Change this and run again”. That cell makes a change of its
+                own as well, so delete its line with `replace` to see yours alone.
             """)
 
     def has_data(self, name: str) -> bool:

@@ -13,7 +13,7 @@ from bbb_experiments.presentation import LABELS
 from bbb_experiments.published import TABLE1
 
 Pair = tuple[str, str]  # the paper's, and ours
-_BAYES = "Bayes by Backprop"
+_BAYES = "The Bayesian network's"
 
 
 class Headline(NamedTuple):
@@ -46,7 +46,7 @@ def _lead_over(rival: str) -> Callable[[Records], Pair]:
 def _winner(records: Records, score: Callable[[dict], float]) -> Pair:
     networks = statistics.by_row(records)
     row = max(networks, key=lambda row: score(networks[row].arrays))
-    return _BAYES, LABELS[row] if row in ("sgd", "dropout") else _BAYES
+    return _BAYES, {"sgd": "The plain network's", "dropout": "Dropout's"}.get(row, _BAYES)
 
 
 def _pruned(records: Records) -> Pair:
@@ -83,7 +83,8 @@ def _cost(records: Records) -> Pair:
     return f"About {published.STEP_COST} times", f"{plain} times in PyTorch, {fused} with our C code"
 
 
-_DIGITS, _PRUNING, _MUSHROOMS = "Classifying digits", "Pruning", "Choosing mushrooms"
+_DIGITS, _PRUNING = "Classifying handwritten digits", "Pruning: removing the least useful weights"
+_CURVE, _MUSHROOMS = "Fitting a curve, with a band of likely values", "Learning by trial which mushrooms to eat"
 _TABLE1, _GAP = "classification.ipynb#table1", "Its test error against"
 HEADLINES = {
     "table1": Headline(_DIGITS, _TABLE1, "Mean test error with the mixture prior", _error),
@@ -93,13 +94,13 @@ HEADLINES = {
     "figure2": Headline(
         _DIGITS,
         "classification.ipynb#figure2",
-        "Lowest error in the last 50 epochs",
+        "Whose error is lowest in the last 50 epochs",
         lambda records: _winner(records, lambda arrays: -np.nanmean(arrays["test_error"][-50:])),
     ),
     "figure3": Headline(
         _DIGITS,
         "classification.ipynb#figure3",
-        "Largest spread of weights",
+        "Whose weights spread widest",
         lambda records: _winner(records, lambda arrays: arrays["weight_std"]),
     ),
     "figure4": Headline(
@@ -109,9 +110,16 @@ HEADLINES = {
         lambda records: ("Two", "Two" if statistics.snr_modes(records[0]) else "One"),
     ),
     "table2": Headline(_PRUNING, "pruning.ipynb#table2", "Test error before and after removing 95%", _pruned),
-    "figure5": Headline("Regression", "regression.ipynb#figure5", "Whose band doubles in width", _widening),
-    "figure6": Headline(_MUSHROOMS, "bandits.ipynb#figure6", "The agent that loses least reward", _least_regret),
-    "flat-regret": Headline(_MUSHROOMS, "bandits.ipynb#figure6", "Reward lost per step in the second half", _late_rate),
+    "figure5": Headline(_CURVE, "regression.ipynb#figure5", "Whose band doubles in width", _widening),
+    "figure6": Headline(
+        _MUSHROOMS,
+        "bandits.ipynb#figure6",
+        "The agent that loses least reward. Thompson sampling is the Bayesian one",
+        _least_regret,
+    ),
+    "flat-regret": Headline(
+        _MUSHROOMS, "bandits.ipynb#figure6", "Regret, or reward lost, per step in the second half", _late_rate
+    ),
     "greedy-stalls": Headline(
         _MUSHROOMS,
         "bandits.ipynb#figure-regret-parts",

@@ -57,7 +57,8 @@ class Verdict:
     @property
     def qualifiers(self) -> str:
         """Such as "within noise; depends on the prior; on our settings"."""
-        settings = " and ".join(dict.fromkeys(f"the {each.setting}" for each in self.depends_on))
+        names = dict.fromkeys(f"the {each.setting}" for each in self.depends_on)
+        settings = " and ".join(", ".join(names).rsplit(", ", 1))
         said = {"within noise": self.within_noise, f"depends on {settings}": settings, "on our settings": self.caveat}
         return "; ".join(words for words, applies in said.items() if applies)
 
@@ -125,7 +126,7 @@ def table(workspace: Config, *ids: str) -> Table:
         f"verdicts-{ids[0]}" if ids else "verdicts",
         "What held",
         "Each verdict follows a fixed rule, which may ask more than the one comparison shown. “Partly” meets the rule's "
-        "main condition, and not its further one. “Within noise” turns on a difference that chance could give. “Depends "
+        "main condition, and not its further one. “Within noise” means that chance alone could have turned the verdict. “Depends "
         "on” comes out the other way in other full-length runs. “On our settings” is not yet a verdict on the paper: our "
         "runs depart from its method, or left something unsearched.",
         frame=pd.DataFrame(rows, columns=["Experiment", "Claim, and what is compared", "Paper", "Ours", "Verdict"]),

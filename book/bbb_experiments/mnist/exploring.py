@@ -76,12 +76,13 @@ def _chart(name: str, settings: Mnist, panels: Sequence[_Panel]) -> Figure:
     frames = []
     for axes, (across, up, curves) in zip(both, panels, strict=True):
         for (whose, colour), line in zip(_COLOURS.items(), curves, strict=True):
-            end = "" if up == "density" else f", ending at {line.iloc[-1]:.2f}%"
-            axes.plot(line, color=colour, label=whose + end)
+            axes.plot(line, color=colour, label=whose)
             frames.append(pd.DataFrame({"run": whose, "measure": up, "at": line.index, "value": line.to_numpy()}))
         axes.set(xlabel=across, ylabel=up, ylim=(0, None))
+    book, own = (f"{line.iloc[-1]:.2f}%" for line in panels[0][2])
+    both[0].set_title(f"At the right end: {own} against {book}")
     both[0].xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True))
-    figure.legend(*both[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.legend(*both[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return Figure(
         name,
         "Your short run beside the book's",

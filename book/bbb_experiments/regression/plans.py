@@ -39,7 +39,11 @@ EXPLORED_PRIORS: dict[str, dict[str, Any]] = {
     "narrow Gaussian, s.d. 0.14": {"neg_log_sigma1": 2},
     "Gaussian, s.d. 1": {},
 }
-EXPLORED: dict[str, tuple[Any, ...]] = {"init_sigma": (0.001, 0.01, 0.1), "kl_scale": (0.01, 0.1, 1), "points": (20, 200, 1000)}
+EXPLORED: dict[str, tuple[Any, ...]] = {
+    "init_sigma": (0.001, 0.01, 0.1),
+    "kl_scale": (0.01, 0.1, 1),
+    "points": (20, 200, 1000),
+}
 
 
 def compared(scale: str) -> list[Regression]:

@@ -28,7 +28,8 @@ def run_all(settings: list[Settings], workspace: Config, keep_failed: bool = Fal
     records = {each: runner.run_once(each, workspace) for each in finished}
     if pending := [each for each in keys if each not in records]:
         _say_what_stays_on_the_cpu(pending, workspace)
-        in_turn = ((each, runner.attempt(each, workspace)) for each in pending)
+        two_bars = "ipykernel" not in sys.modules  # in a notebook the inner one would take a new line at each update
+        in_turn = ((each, runner.attempt(each, workspace, progress=two_bars)) for each in pending)
         # A pool even for one run: its number of threads must not depend on how many others are left.
         records |= collect(run_each(pending, workspace) if workspace.jobs > 1 else in_turn, pending)
     if not keep_failed and (failed := [record for record in records.values() if record.failed]):

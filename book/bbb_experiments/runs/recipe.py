@@ -113,7 +113,7 @@ class Recipe(Settings):
     def differences(self, other: "Recipe") -> str:
         """Its settings that are not the other's, as Markdown."""
         changed = [f"`{name}={value}`" for name, value in vars(self).items() if value != getattr(other, name, None)]
-        return ", ".join(changed) or "no setting"
+        return ", ".join(changed) or "no setting, so any difference comes from the code or the processor"
 
     def perceptron(
         self, inputs: int, outputs: int, dropout: Sequence[float] = (0, 0, 0), sampling: Sampling = "weights"
