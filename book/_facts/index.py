@@ -22,7 +22,7 @@ gaussian, slab = (
     statistics.pruned_errors(shipped_record(mnist.recipe(row, "paper", units)))
     for row, units in (("gaussian", 1200), ("slab", 400))
 )
-assert gaussian[0.95] <= gaussian[0]
+assert gaussian[0.95] <= gaussian[0] and slab[0.95] <= slab[0]
 
 regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"].mean()
 assert 0.45 < regret["thompson"] / regret.drop("thompson").min() < 0.55

@@ -48,4 +48,13 @@ slab_modes = modes(shipped("slab", 400))
 assert not modes(shipped("mixture"))
 assert gaussian_modes[0] < 10 ** statistics.snr_cut(shipped("gaussian"), 0.75) < gaussian_modes[1] < 0.3
 assert 10 ** statistics.snr_cut(shipped("mixture", 400, "sgd"), 0.95) < 1 < descent_modes[1]
+
+tuned = shipped("slab", 400)
+slab_at90 = statistics.pruned_errors(tuned)[0.9]
+assert slab["lost"] <= 0 and slab["at98"] > 2 * slab["whole"] and slab["whole"] > max(narrow["whole"], paper["whole"])
+assert round(0.1 * tuned.arrays["snr_counts"].sum(), -3) == 48_000 and gain_over_size("slab", 400) < 0.1
+assert statistics.snr_cut(tuned, 0.5) < -2 and statistics.snr_cut(tuned, 0.05) < -6
+assert slab_modes[0] < 10 ** statistics.snr_cut(tuned, 0.75) < slab_modes[1]
+halved, *_, sparsest = tuned.arrays["kept_by_pixel"][1:].reshape(-1, 28, 28)
+assert not halved[0, :8].any() and halved[4:-4, 4:-4].all() and sparsest[9:-9, 9:-9].mean() > 2 * sparsest.mean()
 assert mnist.plans.short().epochs == 20

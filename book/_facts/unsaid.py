@@ -51,7 +51,7 @@ full_pruned = statistics.pruned_errors(full, "val")[0.95]
 assert np.isclose(wide.lr * wide.epochs, full.settings["lr"] * full.settings["epochs"])
 assert full_pruned > 2 * wide.pruned_95
 
-# An estimator that may prune better
+# An estimator that prunes better
 scored = searches.pruning_ranking(searches.records("mnist-pruning"))
 slab = scored.iloc[0]
 alike = scored[(scored["lr"] == slab.lr) & (scored["rho_lr"] == slab.rho_lr) & (scored["closed_form"] != "slab")]
@@ -61,7 +61,9 @@ assert two_draws.score - slab.score < 0.12 < one_draw.score - slab.score  # a st
 density = searches.estimators_chart(searches.records("mnist-pruning")).data
 median = (density.cumsum() >= density.sum() / 2).idxmax()  # in decades
 median_drop = 10 ** (median["the paper's, 1 draw"] - median["closed-form slab"])
-assert median_drop > 5
+assert median_drop > 5 and scored["samples"].max() == 2
+tuned = statistics.pruned_errors(runner.shipped_record(mnist.recipe("slab", "paper")))
+assert tuned[0.95] <= tuned[0]
 
 # The bandit
 mushrooms = searches.records("bandit-short")
