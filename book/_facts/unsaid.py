@@ -53,11 +53,11 @@ assert full_pruned > 2 * wide.pruned_95
 
 # An estimator that prunes better
 scored = searches.pruning_ranking(searches.records("mnist-pruning"))
-slab = scored.iloc[0]
+slab, drawn = (scored[(scored["closed_form"] == "slab") == closed].iloc[0] for closed in (True, False))
 alike = scored[(scored["lr"] == slab.lr) & (scored["rho_lr"] == slab.rho_lr) & (scored["closed_form"] != "slab")]
 one_draw, two_draws = (alike[alike["samples"] == draws].iloc[0] for draws in (1, 2))
-assert slab.closed_form == "slab"
-assert two_draws.score - slab.score < 0.12 < one_draw.score - slab.score  # a standard error
+assert one_draw.score - slab.score > 0.12  # a standard error
+assert abs(drawn.score - slab.score) < 0.01 and drawn.samples == 2 and drawn.rho_lr > slab.rho_lr
 density = searches.estimators_chart(searches.records("mnist-pruning")).data
 median = (density.cumsum() >= density.sum() / 2).idxmax()  # in decades
 median_drop = 10 ** (median["the paper's, 1 draw"] - median["closed-form slab"])
