@@ -52,15 +52,19 @@ assert np.isclose(wide.lr * wide.epochs, full.settings["lr"] * full.settings["ep
 assert full_pruned > 2 * wide.pruned_95
 
 # An estimator that prunes better
-scored = searches.pruning_ranking(searches.records("mnist-pruning"))
+estimators = searches.records("mnist-pruning")
+scored = searches.pruning_ranking(estimators)
 slab, drawn = (scored[(scored["closed_form"] == "slab") == closed].iloc[0] for closed in (True, False))
 alike = scored[(scored["lr"] == slab.lr) & (scored["rho_lr"] == slab.rho_lr) & (scored["closed_form"] != "slab")]
 one_draw, two_draws = (alike[alike["samples"] == draws].iloc[0] for draws in (1, 2))
 assert one_draw.score - slab.score > 0.12  # a standard error
 assert abs(drawn.score - slab.score) < 0.01 and drawn.samples == 2 and drawn.rho_lr > slab.rho_lr
-density = searches.estimators_chart(searches.records("mnist-pruning")).data
-median = (density.cumsum() >= density.sum() / 2).idxmax()  # in decades
-median_drop = 10 ** (median["the paper's, 1 draw"] - median["closed-form slab"])
+median = {  # in decades, by the closed form, for one draw at the slab's best rates
+    run.settings.get("closed_form"): statistics.snr_cut(run, 0.5)
+    for run in estimators
+    if [run.settings[name] for name in ("lr", "rho_lr", "samples")] == [slab.lr, slab.rho_lr, 1]
+}
+median_drop = 10 ** (median[None] - median["slab"])
 assert median_drop > 5 and scored["samples"].max() == 2
 tuned = statistics.pruned_errors(runner.shipped_record(mnist.recipe("slab", "paper")))
 assert tuned[0.95] <= tuned[0]
