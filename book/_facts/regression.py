@@ -32,7 +32,7 @@ winner = plans.WINNERS["ordinary"]
 at_its_rate = [each for each in search if (each.settings["method"], each.settings["lr"]) == ("ordinary", winner.lr)]
 fallen = [each for each in at_its_rate if collapsed(each.arrays)]
 fell, tried = len(fallen), len(at_its_rate)
-assert fallen and all(each.settings["init_mu_std"] != winner.init_mu_std for each in fallen)
+assert fell == 1 and all(each.settings["init_mu_std"] != winner.init_mu_std for each in fallen)
 
 tried_out = summaries([shipped_record(run) for run in plans.explored()])
 explored, fitted = len(tried_out), tried_out.query("init_sigma < 0.1")
