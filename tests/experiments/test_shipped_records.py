@@ -73,6 +73,18 @@ def test_each_agent_won_its_search_of_six_settings():
     assert all(best.replace(steps=50_000) in bandit.plan("paper") for best in tries.first())
 
 
+@pytest.mark.parametrize("stage", ["short", "long", "priors", "final"])
+def test_the_greedy_agents_had_as_many_tries_as_thompson_sampling(stage):
+    tries = Counter(run.agent for run in sweep.load(searches.results.FOLDER / f"bandit-{stage}.toml"))
+    assert tries["greedy"] >= tries["thompson"] > 0
+
+
+@pytest.mark.parametrize("stage", ["short", "long", "priors", "final"])
+def test_no_two_settings_of_a_search_on_the_bandit_have_one_label(stage):
+    rows = searches.projections_table(searches.records(f"bandit-{stage}")).frame
+    assert not rows.duplicated(["Agent", "Settings"]).any()
+
+
 def test_regret_is_projected_at_the_late_rate():
     record = searches.records("bandit-long")[0]
     record = replace(record, summary={"regret": 1000.0, "late_rate": 0.5})
@@ -91,8 +103,7 @@ def test_settings_that_diverged_on_one_seed_are_projected_last():
     ("search", "experiment"),
     [
         *((name, mnist) for name in (*searches.STAGES, "mnist-probes")),
-        ("bandit-short", bandit),
-        ("bandit-long", bandit),
+        *((f"bandit-{stage}", bandit) for stage in ("short", "long", "priors", "final")),
     ],
 )
 def test_no_search_uses_a_reported_seed(search, experiment):

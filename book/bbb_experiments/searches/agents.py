@@ -7,12 +7,24 @@ from typing import Any
 import pandas as pd
 
 from bbb_experiments import published
+from bbb_experiments.bandit import Bandit
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, subplots
 from bbb_experiments.runs import Record, settings_of
 from bbb_experiments.searches.figures import ABBREVIATIONS
 from bbb_experiments.searches.results import frame
 
 NO_BREAK = "\N{NO-BREAK SPACE}"
+PRIOR = ("pi", "neg_log_sigma1", "neg_log_sigma2")
+FORMS = {  # how a setting is written in a label
+    "kl_shares": "{}",
+    "init_sigma": "σ {:g}",
+    "init_mu_std": "weights {:g}",
+    "kl_scale": "KL × {:g}",
+    "rho_lr": "ρ at {:g}",
+    "beta2": "β₂ {:g}",
+    "reward_sd": "noise {:g}",
+    "closed_form": "closed-form {}",
+}
 
 
 def projected_regret(record: Record) -> float:
@@ -54,9 +66,9 @@ def projections_table(searched: Sequence[Record]) -> Table:
     return Table(
         "bandit-long-search",
         "The longer search on the bandit",
-        f"Means over the search's seeds, after {steps:,} steps. The last column carries the second half's rate on to step "
-        f"{published.BANDIT_STEPS:,}. Each agent's lowest is in bold, and is the one that the book uses. The CSV file has "
-        "every run.",
+        f"Means over {runs['seed'].nunique()} seeds, after {steps:,} steps. The last column carries the second half's rate on to step "
+        f"{published.BANDIT_STEPS:,}. Each agent's lowest is in bold. “Weights” is the spread of the first weights or "
+        r"means, and a mixture is given by $\pi$, $-\ln \sigma_1$ and $-\ln \sigma_2$. The CSV file has every run.",
         frame=pd.DataFrame(rows),
         data=runs.assign(projected=[*map(projected_regret, searched)]),
         records=searched,
@@ -94,7 +106,12 @@ def agents_chart(searched: Sequence[Record]) -> Figure:
 def _describe(run: Mapping[Any, Any]) -> list[str]:
     """The settings that the searches vary."""
     optimiser = f"{ABBREVIATIONS[run['optimizer']]} {run['lr']:g}".replace("-", "\N{MINUS SIGN}")
-    if run["agent"] == "greedy":
-        return [optimiser, f"weights {run['init_mu_std']:g}"]
-    scaled = [f"KL × {run['kl_scale']:g}"] if run["kl_scale"] != 1 else []
-    return [optimiser, run["kl_shares"], f"σ {run['init_sigma']:g}", *scaled]
+    always = ("init_mu_std",) if run["agent"] == "greedy" else ("kl_shares", "init_sigma")
+    usual = vars(Bandit(agent=run["agent"]))
+    changed = {name for name in usual if pd.notna(run.get(name)) and run[name] != usual[name]}
+    parts = [form.format(run[name]) for name, form in FORMS.items() if name in (*always, *changed)]
+    if run["pi"] == 1:
+        parts.append(f"Gaussian prior {math.exp(-run['neg_log_sigma1']):.2g}")
+    elif changed.intersection(PRIOR):
+        parts.append("mixture " + " / ".join(f"{run[name]:g}" for name in PRIOR))
+    return [optimiser, *(part.replace("e-", "e\N{MINUS SIGN}") for part in parts)]
