@@ -8,12 +8,12 @@ import torch
 
 import bbb
 from bbb_experiments import bandit
-from bbb_experiments.bandit import Bandit, world
+from bbb_experiments.bandit import Bandit, forgetting, world
 from bbb_experiments.bandit.learners import FusedLearner, learner
 from bbb_experiments.bandit.play import Agent
 from bbb_experiments.data import Mushrooms, load_mushroom
 from bbb_experiments.errors import UserError
-from bbb_experiments.runs import Run
+from bbb_experiments.runs import Record, Run, runner
 from bbb_experiments.workspace import Workspace
 
 EDIBLE = np.arange(8124) < 4208
@@ -154,6 +154,21 @@ def test_the_summary():
     assert Bandit().summarise({"edible": edible, "eaten": eaten}) == pytest.approx(
         {"regret": 35, "poison_eaten": 30, "food_passed_up": 5, "late_rate": 5, "early_share_eaten": 4 / 6}, abs=1e-6
     )
+
+
+def test_late_regret_counts_a_mushroom_as_untried_until_its_first_meal(monkeypatch):
+    shown = np.array([0, 1, 2, 2, 2, 0, 1, 1, 3, 3])
+    monkeypatch.setattr(forgetting, "mushrooms_shown", lambda record: shown)
+    arrays = {"edible": shown % 3 == 0, "eaten": np.array([1, 0, 0, 0, 0, 0, 1, 1, 0, 1], bool)}
+    record = Record("bandit", {"steps": 10}, "", "", 1, {}, {}, arrays)
+    expected = {"poison_eaten": 30 / 5, "food_passed_up": 10 / 5, "all": 40 / 5, "never_tried": (15 + 5) / 5}
+    assert forgetting.late_regret(record) == expected
+
+
+def test_a_records_mushrooms_are_found_again_from_its_seed(real_data):
+    record = runner.shipped_record(bandit.plan("paper")[1])
+    edible = load_mushroom(real_data).edible.numpy()
+    np.testing.assert_array_equal(edible[forgetting.mushrooms_shown(record)], record.arrays["edible"])
 
 
 def test_records_share_their_mushrooms_and_make_the_figures(any_data, tmp_path, device):

@@ -27,3 +27,9 @@ def plan(scale: str) -> list[Bandit]:
     agents = [Bandit(agent="thompson", **CHOSEN["thompson"])]
     agents += [Bandit(agent="greedy", epsilon=epsilon, **CHOSEN["greedy"]) for epsilon in EPSILONS]
     return [agent.replace(seed=seed, **SCALES[scale]) for agent in agents for seed in range(RUNS[scale])]
+
+
+def two_buffers() -> list[Bandit]:
+    """Thompson sampling's first full run, and the same with a buffer that holds every step."""
+    first = plan("paper")[0]
+    return [first, first.replace(buffer=first.steps)]
