@@ -67,10 +67,25 @@ def test_no_baseline_had_fewer_tries_than_the_mixture(stage):
     assert all(tries[name, row] >= tries[name, "mixture"] for name, row in tries if row != "scaled")
 
 
-def test_each_agent_won_its_search_of_six_settings():
-    tries = searches.projections(searches.records("bandit-long")).groupby("agent")["settings"]
-    assert tries.size().to_dict() == {"thompson": 6, "greedy": 6, "epsilon-1": 6}
-    assert all(best.replace(steps=50_000) in bandit.plan("paper") for best in tries.first())
+def best_agents(*stages):
+    tries = searches.projections([record for stage in stages for record in searches.records(f"bandit-{stage}")])
+    return tries.groupby("agent")["settings"].first()
+
+
+def test_the_finalists_on_the_bandit_won_their_stages():
+    finalists = searches.projections(searches.records("bandit-final"))["settings"]
+    assert set(finalists) == {best for stage in ("long", "priors") for best in best_agents(stage).drop("epsilon-1")}
+
+
+def test_the_asides_are_the_unforgetting_run_and_the_greedy_runner_up():
+    _, runner_up = searches.projections(searches.records("bandit-final")).query("agent == 'greedy'")["settings"]
+    expected = [bandit.plans.two_buffers()[1], *(runner_up.replace(steps=50_000, seed=seed) for seed in range(5))]
+    assert [*map(settings_of, searches.records("bandit-asides"))] == expected
+
+
+def test_each_agent_won_the_last_stage_that_it_had():
+    chosen = *best_agents("final"), best_agents("long", "priors")["epsilon-1"]
+    assert len(chosen) == 3 and all(best.replace(steps=50_000) in bandit.plan("paper") for best in chosen)
 
 
 @pytest.mark.parametrize("stage", ["short", "long", "priors", "final"])

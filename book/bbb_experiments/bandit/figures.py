@@ -18,7 +18,8 @@ POINTS = 500  # of a curve
 def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
     names = ("optimizer", "lr", "init_mu_std", "reward_sd", "draws", *BAYESIAN_SETTINGS)
     rows = {"All": runs[0].describe("steps", "units", "buffer", "updates", "batch_size")}
-    rows |= {"Thompson sampling" if run.prior else "Greedy and ε-greedy": run.describe(*names) for run in runs}
+    for run in runs:
+        rows["Thompson sampling" if run.prior else "ε-greedy" if run.epsilon else "Greedy"] = run.describe(*names)
     return Table(
         "bandit-settings",
         "Settings for the bandit",
@@ -67,7 +68,7 @@ def figure6(records: Sequence[Record], scale: str) -> Figure:
     axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5)))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_minor_locator(ticker.NullLocator())
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside upper center", ncols=4)
     return Figure(
         "figure6",
         "Regret on the mushroom bandit",

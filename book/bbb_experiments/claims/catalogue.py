@@ -22,7 +22,6 @@ _ADAM = "the baselines were trained by Adam, where the paper's are by plain grad
 _MEAN_CURVE = "the Bayesian curve is of the mean weights, where the paper averages draws"
 _MEAN_EPOCH = "a Bayesian network's epoch was chosen at its mean weights, where the paper averages draws"
 _PRUNING = "with the paper's estimator, only settings that were chosen for accuracy alone have run at full length"
-_BANDIT_PRIOR = "the agent's prior was not searched, and its posterior starts far narrower than that prior"
 
 
 class Claim(NamedTuple):
@@ -165,7 +164,6 @@ CLAIMS = (
         "the 5% agent's is the highest",
         _agents(),
         rules.figure6,
-        caveat=_BANDIT_PRIOR,
     ),
     Claim(
         "flat-regret",
@@ -175,7 +173,6 @@ CLAIMS = (
         "it adds at most 0.01",
         _agents("thompson"),
         rules.flat_regret,
-        caveat=_BANDIT_PRIOR,
     ),
     Claim(
         "greedy-stalls",
