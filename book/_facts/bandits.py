@@ -3,7 +3,7 @@
 from scipy.stats import ttest_rel
 
 from bbb_experiments import bandit, searches
-from bbb_experiments.bandit import world
+from bbb_experiments.bandit import forgetting, plans, world
 from bbb_experiments.claims import RULES, rules
 from bbb_experiments.runs.runner import shipped_record
 
@@ -15,9 +15,18 @@ wins, p = (regret["thompson"] < regret["epsilon-1"]).sum(), ttest_rel(regret["th
 assert regret.shape == (5, 4) and list(mean.nsmallest(2).index) == ["thompson", "epsilon-1"]
 assert 0.45 < mean["thompson"] / mean["epsilon-1"] < 0.55 and not RULES["figure6"].rule(records).main.sure
 
-greedy_best, greedy_worst = regret["greedy"].min(), regret["greedy"].max()
-projected = searches.projections(searches.records("bandit-long")).groupby("agent")["projected"].min()
-assert projected["greedy"] < 1.2 * projected["thompson"]
+median, worst = regret.median(), regret.max()
+assert (
+    median["greedy"] < median["thompson"] and regret["greedy"].drop(regret["greedy"].idxmax()).mean() < mean["thompson"]
+)
+other_greedy = bandit.summaries(searches.records("bandit-asides")).query("agent == 'greedy'")["regret"].mean()
+assert mean["thompson"] < other_greedy < mean["greedy"]
+
+forgets, remembers = (forgetting.late_regret(shipped_record(run)) for run in plans.two_buffers())
+untried = remembers["never_tried"] / remembers["all"]
+assert remembers["poison_eaten"] < 0.1 * forgets["poison_eaten"] and untried > 0.9
+assert abs(remembers["food_passed_up"] - forgets["food_passed_up"]) < 0.005
+assert 0.45 < remembers["all"] / forgets["all"] < 0.55
 
 late_rate = runs.query("agent == 'thompson'")["late_rate"].mean()
 never_eating = world.FOOD * sum(record.arrays["edible"].mean() for record in records) / len(records)

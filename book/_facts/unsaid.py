@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bbb_experiments import mnist, published, searches
+from bbb_experiments import bandit, mnist, published, searches
 from bbb_experiments.mnist import statistics
 from bbb_experiments.runs import runner
 
@@ -87,15 +87,22 @@ late_rates = searches.frame(long_lived).query("kl_shares == 'geometric'").groupb
 slow, *between, fast = late_rates.reset_index().itertuples()
 worst = ranked.tail(2)
 poison = worst["poison_eaten"].sum() / worst["regret"].sum()
-bayesian, ordinary = (ranked[ranked["agent"] == agent] for agent in ("thompson", "greedy"))
-pairings = bayesian["projected"].to_numpy()[:, None] < ordinary["projected"].to_numpy()
-later_wins = pairings.sum()
 projected = ranked.groupby("agent")["projected"].min()
-assert late_rates.is_monotonic_increasing and bayesian["settings"].iloc[0].lr == slow.lr
-assert {run.lr for run in worst["settings"]} == {fast.lr}
+assert late_rates.is_monotonic_increasing and ranked.query("agent == 'thompson'")["settings"].iloc[0].lr == slow.lr
+assert {run.lr for run in worst["settings"]} == {fast.lr} and slow.lr == bandit.plan("paper")[0].lr
 assert thompson.reset_index(name="regret").nsmallest(1, "regret")["lr"].item() == fast.lr
-off_best = ordinary[[run.lr != ordinary["settings"].iloc[0].lr for run in ordinary["settings"]]]
-assert projected["thompson"] < off_best["projected"].min()
+
+# The prior does not cure it
+third = searches.projections(searches.records("bandit-priors"))
+bayesian = third.query("agent == 'thompson'")
+prior_tries, challenger = len(bayesian), bayesian["projected"].min()
+as_wide = bayesian[[run.init_sigma > 0.8 * np.exp(-run.neg_log_sigma1) for run in bayesian["settings"]]]
+wide_starts, wide_regret = len(as_wide), 1000 * (as_wide["projected"].min() // 1000)
+assert challenger > projected["thompson"] and wide_regret > 5 * projected["thompson"]
+assert third.query("agent == 'epsilon-1'")["projected"].min() > projected["epsilon-1"]
+final = searches.records("bandit-final")
+level_at = searches.projections(final).groupby("agent")["projected"].min()
+assert level_at.max() < 1.1 * level_at.min() and max(record.summary["late_rate"] for record in final) < 0.5
 
 # The regression band
 tries = dict(list(searches.band_ranking(searches.records("regression-range")).groupby("method")))
