@@ -1,7 +1,5 @@
 """The numbers in the prose of classification.ipynb, and what it says of them."""
 
-from statistics import mean
-
 from bbb_experiments import calibration, mnist, published
 from bbb_experiments.claims import RULES  # noqa: F401
 from bbb_experiments.mnist import statistics
@@ -19,10 +17,8 @@ assert max(paper.values()) == paper["gaussian"]
 
 widest = {row: shipped(row, 1200) for row in paper}
 error = {row: record.summary["test_error"] for row, record in widest.items()}
-cells = statistics.cells([runner.shipped_record(run) for run in mnist.plan("paper")])
-average = {
-    row: mean(statistics.mean(cells[statistics.Cell(row, units)]) for units in published.WIDTHS) for row in paper
-}
+by_adam = [runner.shipped_record(run) for run in mnist.plan("paper") if run.optimizer == "adam"]
+average = {row: statistics.mean_over_widths(by_adam, row) for row in paper}
 assert abs(average["mixture"] - average["dropout"]) < 0.1
 p = {row: statistics.mcnemar(widest["mixture"], widest[row]) for row in paper}
 plain_gain = paper["sgd"] - error["sgd"]

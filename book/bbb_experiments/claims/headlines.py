@@ -25,8 +25,9 @@ class Headline(NamedTuple):
 
 def _mean_errors(records: Records, row: str) -> np.ndarray:
     """The paper's and ours, each averaged over the widths that the records have."""
-    ours = rules.by_width(records, rules.judged_row(records) if row == "mixture" else row)
-    return np.mean([(TABLE1[row][units], statistics.mean(seeds)) for units, seeds in ours.items()], axis=0)
+    own = rules.judged_row(records) if row == "mixture" else row
+    paper = np.mean([TABLE1[row][units] for units in rules.by_width(records, own)])
+    return np.array([paper, statistics.mean_over_widths(records, own)])
 
 
 def _error(records: Records) -> Pair:

@@ -44,6 +44,11 @@ def mean(records: Sequence[Record], name: str = "test_error") -> float:
     return float(np.mean([record.summary[name] for record in records]))
 
 
+def mean_over_widths(records: Sequence[Record], row: str) -> float:
+    """The row's test error, with each of its cells counted alike however many seeds it has."""
+    return float(np.mean([mean(seeds) for cell, seeds in cells(records).items() if cell.row == row]))
+
+
 def wrong(record: Record) -> np.ndarray:
     """Which test images the network of the chosen epoch missed."""
     return record.arrays["best_predicted"] != record.arrays["labels"]
