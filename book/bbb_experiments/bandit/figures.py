@@ -89,12 +89,14 @@ def regret_parts(records: Sequence[Record], scale: str) -> Figure:
         draw_runs(axes, data, part)
         axes.set_title(part.replace("_", " ").capitalize())
         axes.locator_params(axis="x", nbins=3)
-    panels[0].set(ylabel="cumulative regret", ylim=(0, None))
+    highest_mean = data.groupby(["agent", "step"])[["poison_eaten", "food_passed_up"]].mean().max(axis=None)
+    panels[0].set(ylabel="cumulative regret", ylim=(0, 1.1 * max(highest_mean, 1)))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return Figure(
         "regret-parts",
         "The two ways to lose",
-        "The regret of Figure 6, split into its causes, on a linear axis. Thin lines are single runs.",
+        "The regret of Figure 6, split into its causes, on a linear axis. Thin lines are single runs, and may leave the "
+        "top.",
         alt="Two panels of cumulative regret for each agent: from eating poisonous mushrooms, and from leaving edible ones.",
         figure=figure,
         data=data,
@@ -119,7 +121,8 @@ def regret_table(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "regret",
         "Regret at the end",
-        f"Expected regret after {records[0].settings['steps']:,} steps. All columns but the third are means over the runs.",
+        f"Expected regret after {records[0].settings['steps']:,} steps. All columns but the third are means over the runs. "
+        "Poison eaten and food passed up are the two parts of the regret, and not counts of mushrooms.",
         frame=pd.DataFrame(rows),
         data=data,
         records=records,

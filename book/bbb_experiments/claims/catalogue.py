@@ -22,6 +22,9 @@ _ADAM = "the baselines were trained by Adam, where the paper's are by plain grad
 _MEAN_CURVE = "the Bayesian curve is of the mean weights, where the paper averages draws"
 _MEAN_EPOCH = "a Bayesian network's epoch was chosen at its mean weights, where the paper averages draws"
 _PRUNING = "with the paper's estimator, only settings that were chosen for accuracy alone have run at full length"
+_NARROW_START = (
+    "the posterior starts far narrower than its prior, unlike the paper's; the few wide starts tried did worse"
+)
 
 
 class Claim(NamedTuple):
@@ -164,6 +167,7 @@ CLAIMS = (
         "the 5% agent's is the highest",
         _agents(),
         rules.figure6,
+        caveat=_NARROW_START,
     ),
     Claim(
         "flat-regret",
@@ -173,6 +177,7 @@ CLAIMS = (
         "it adds at most 0.01",
         _agents("thompson"),
         rules.flat_regret,
+        caveat=_NARROW_START,
     ),
     Claim(
         "greedy-stalls",

@@ -67,8 +67,8 @@ def projections_table(searched: Sequence[Record]) -> Table:
         "bandit-long-search",
         "The longer search on the bandit",
         f"Means over {runs['seed'].nunique()} seeds, after {steps:,} steps. The last column carries the second half's rate on to step "
-        f"{published.BANDIT_STEPS:,}. Each agent's lowest is in bold. “Weights” is the spread of the first weights or "
-        r"means, and a mixture is given by $\pi$, $-\ln \sigma_1$ and $-\ln \sigma_2$. The CSV file has every run.",
+        f"{published.BANDIT_STEPS:,}. Each agent's lowest in this table is in bold. A row names the optimiser and "
+        r"its rate, then any other rate for $\rho$, first $\sigma$, or spread of the first weights. A mixture is given by $\pi$, $-\ln \sigma_1$ and $-\ln \sigma_2$. The CSV file has every run.",
         frame=pd.DataFrame(rows),
         data=runs.assign(projected=[*map(projected_regret, searched)]),
         records=searched,
