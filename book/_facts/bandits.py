@@ -15,6 +15,8 @@ wins, p = (regret["thompson"] < regret["epsilon-1"]).sum(), ttest_rel(regret["th
 assert regret.shape == (5, 4) and list(mean.nsmallest(2).index) == ["thompson", "epsilon-1"]
 assert 0.45 < mean["thompson"] / mean["epsilon-1"] < 0.55 and not RULES["figure6"].rule(records).main.sure
 
+poison_spread = (world.FOOD - world.POISON) / 2
+assert p < 0.05 and bandit.plan("paper")[0].reward_sd == 1
 median, worst = regret.median(), regret.max()
 assert (
     median["greedy"] < median["thompson"] and regret["greedy"].drop(regret["greedy"].idxmax()).mean() < mean["thompson"]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from statistics import mean
 
 from bbb_experiments import bandit, claims, mnist
 from bbb_experiments.config import Config
@@ -11,15 +10,11 @@ from bbb_experiments.runs.runner import shipped_record
 
 verdicts = {each.id: each for each in claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1))}
 total, count = len(verdicts), Counter(each.verdict for each in verdicts.values())
-assert [each.id for each in verdicts.values() if each.verdict == "not reproduced" and not each.caveat] == [
-    "flat-regret"
-]
-assert verdicts["flat-regret"].within_noise
+assert all(each.caveat for each in verdicts.values() if each.verdict == "not reproduced")
 assert verdicts["like-dropout"].verdict == "reproduced" and verdicts["mixture-helps"].within_noise
 assert verdicts["figure5"].verdict != "not reproduced" == verdicts["table2"].verdict
 
-cells = statistics.cells(verdicts["like-dropout"].records)
-error = {row: mean(statistics.mean(cells[cell]) for cell in cells if cell.row == row) for row in ("mixture", "dropout")}
+error = {row: statistics.mean_over_widths(verdicts["like-dropout"].records, row) for row in ("mixture", "dropout")}
 
 gaussian, slab = (
     statistics.pruned_errors(shipped_record(mnist.recipe(row, "paper", units)))
@@ -27,5 +22,5 @@ gaussian, slab = (
 )
 assert gaussian[0.95] <= gaussian[0] and slab[0.95] <= slab[0]
 
-regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"].mean()
-assert 0.45 < regret["thompson"] / regret.drop("thompson").min() < 0.55
+regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"]
+assert (regret.mean().idxmin(), regret.median().idxmin()) == ("thompson", "greedy")

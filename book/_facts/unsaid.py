@@ -92,7 +92,7 @@ assert late_rates.is_monotonic_increasing and ranked.query("agent == 'thompson'"
 assert {run.lr for run in worst["settings"]} == {fast.lr} and slow.lr == bandit.plan("paper")[0].lr
 assert thompson.reset_index(name="regret").nsmallest(1, "regret")["lr"].item() == fast.lr
 
-# The prior does not cure it
+# Other priors did no better
 third = searches.projections(searches.records("bandit-priors"))
 bayesian = third.query("agent == 'thompson'")
 prior_tries, challenger = len(bayesian), bayesian["projected"].min()
