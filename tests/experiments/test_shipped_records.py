@@ -117,7 +117,7 @@ def test_settings_that_diverged_on_one_seed_are_projected_last():
 @pytest.mark.parametrize(
     ("search", "experiment"),
     [
-        *((name, mnist) for name in (*searches.STAGES, "mnist-probes")),
+        *((name, mnist) for name in (*searches.STAGES, "mnist-probes", "mnist-baselines")),
         *((f"bandit-{stage}", bandit) for stage in ("short", "long", "priors", "final")),
     ],
 )
