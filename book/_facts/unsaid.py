@@ -68,6 +68,10 @@ median_drop = 10 ** (median[None] - median["slab"])
 assert median_drop > 5 and scored["samples"].max() == 2
 tuned = statistics.pruned_errors(runner.shipped_record(mnist.recipe("slab", "paper")))
 assert tuned[0.95] <= tuned[0]
+rivals = searches.frame(searches.records("mnist-baselines")).groupby("method")["last_val_error"]
+rival_tries, rival = rivals.size().sum(), rivals.min()
+assert list(rival.index) == ["dropout", "sgd"] and rival_tries < len(estimators)
+assert abs(rival["dropout"] - slab.last_val_error) < 0.05
 
 # The bandit
 mushrooms = searches.records("bandit-short")
