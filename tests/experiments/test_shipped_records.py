@@ -12,6 +12,8 @@ from bbb_experiments.runs import runner, settings_of
 from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.workspace import Workspace
 
+BANDIT_STAGES = ("short", "long", "priors", "final")
+
 
 def test_they_stay_under_25_megabytes():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 25e6
@@ -67,6 +69,11 @@ def test_no_baseline_had_fewer_tries_than_the_mixture(stage):
     assert all(tries[name, row] >= tries[name, "mixture"] for name, row in tries if row != "scaled")
 
 
+def test_each_agent_had_six_settings_in_the_second_stage():
+    tries = searches.projections(searches.records("bandit-long")).groupby("agent")["settings"]
+    assert tries.size().to_dict() == {"thompson": 6, "greedy": 6, "epsilon-1": 6}
+
+
 def best_agents(*stages):
     tries = searches.projections([record for stage in stages for record in searches.records(f"bandit-{stage}")])
     return tries.groupby("agent")["settings"].first()
@@ -88,13 +95,13 @@ def test_each_agent_won_the_last_stage_that_it_had():
     assert len(chosen) == 3 and all(best.replace(steps=50_000) in bandit.plan("paper") for best in chosen)
 
 
-@pytest.mark.parametrize("stage", ["short", "long", "priors", "final"])
+@pytest.mark.parametrize("stage", BANDIT_STAGES)
 def test_the_greedy_agents_had_as_many_tries_as_thompson_sampling(stage):
     tries = Counter(run.agent for run in sweep.load(searches.results.FOLDER / f"bandit-{stage}.toml"))
     assert tries["greedy"] >= tries["thompson"] > 0
 
 
-@pytest.mark.parametrize("stage", ["short", "long", "priors", "final"])
+@pytest.mark.parametrize("stage", BANDIT_STAGES)
 def test_no_two_settings_of_a_search_on_the_bandit_have_one_label(stage):
     rows = searches.projections_table(searches.records(f"bandit-{stage}")).frame
     assert not rows.duplicated(["Agent", "Settings"]).any()
@@ -118,7 +125,7 @@ def test_settings_that_diverged_on_one_seed_are_projected_last():
     ("search", "experiment"),
     [
         *((name, mnist) for name in (*searches.STAGES, "mnist-probes", "mnist-baselines")),
-        *((f"bandit-{stage}", bandit) for stage in ("short", "long", "priors", "final")),
+        *((f"bandit-{stage}", bandit) for stage in BANDIT_STAGES),
     ],
 )
 def test_no_search_uses_a_reported_seed(search, experiment):

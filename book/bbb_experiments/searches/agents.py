@@ -66,9 +66,10 @@ def projections_table(searched: Sequence[Record]) -> Table:
     return Table(
         "bandit-long-search",
         "The longer search on the bandit",
-        f"Means over {runs['seed'].nunique()} seeds, after {steps:,} steps. The last column carries the second half's rate on to step "
-        f"{published.BANDIT_STEPS:,}. Each agent's lowest in this table is in bold. A row names the optimiser and "
-        r"its rate, then any other rate for $\rho$, first $\sigma$, or spread of the first weights. A mixture is given by $\pi$, $-\ln \sigma_1$ and $-\ln \sigma_2$. The CSV file has every run.",
+        f"Means over {runs['seed'].nunique()} seeds, after {steps:,} steps. The last column carries the second "
+        f"half's rate on to step {published.BANDIT_STEPS:,}. Each agent's lowest in this table is in bold. A row names "
+        r"the optimiser and its rate, then any other rate for $\rho$, first $\sigma$, or spread of the first weights. "
+        r"A mixture is given by $\pi$, $-\ln \sigma_1$ and $-\ln \sigma_2$. The CSV file has every run.",
         frame=pd.DataFrame(rows),
         data=runs.assign(projected=[*map(projected_regret, searched)]),
         records=searched,
@@ -105,7 +106,7 @@ def agents_chart(searched: Sequence[Record]) -> Figure:
 
 def _describe(run: Mapping[Any, Any]) -> list[str]:
     """The settings that the searches vary."""
-    optimiser = f"{ABBREVIATIONS[run['optimizer']]} {run['lr']:g}".replace("-", "\N{MINUS SIGN}")
+    optimiser = f"{ABBREVIATIONS[run['optimizer']]} {run['lr']:g}"
     always = ("init_mu_std",) if run["agent"] == "greedy" else ("kl_shares", "init_sigma")
     usual = vars(Bandit(agent=run["agent"]))
     changed = {name for name in usual if pd.notna(run.get(name)) and run[name] != usual[name]}
@@ -114,4 +115,4 @@ def _describe(run: Mapping[Any, Any]) -> list[str]:
         parts.append(f"Gaussian prior {math.exp(-run['neg_log_sigma1']):.2g}")
     elif changed.intersection(PRIOR):
         parts.append("mixture " + " / ".join(f"{run[name]:g}" for name in PRIOR))
-    return [optimiser, *(part.replace("e-", "e\N{MINUS SIGN}") for part in parts)]
+    return [part.replace("e-", "e\N{MINUS SIGN}") for part in (optimiser, *parts)]
