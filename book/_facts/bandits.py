@@ -18,9 +18,8 @@ assert 0.45 < mean["thompson"] / mean["epsilon-1"] < 0.55 and not RULES["figure6
 poison_spread = (world.FOOD - world.POISON) / 2
 assert p < 0.05 and bandit.plan("paper")[0].reward_sd == 1
 median, worst = regret.median(), regret.max()
-assert (
-    median["greedy"] < median["thompson"] and regret["greedy"].drop(regret["greedy"].idxmax()).mean() < mean["thompson"]
-)
+lead = regret["greedy"] - regret["thompson"]  # on each seed
+assert median["greedy"] < median["thompson"] and 0.9 < lead[regret["greedy"].idxmax()] / lead.sum() < 1
 other_greedy = bandit.summaries(searches.records("bandit-asides")).query("agent == 'greedy'")["regret"].mean()
 assert mean["thompson"] < other_greedy < mean["greedy"]
 
