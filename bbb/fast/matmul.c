@@ -22,11 +22,16 @@ INLINE void tile(int vectors, int rows, int columns, int depth, Matrix a, const 
         line[i] = a.data + smaller(i, rows - 1) * a.row; /* a short tile repeats its last row */
         for (int j = 0; j < vectors; j++) __builtin_prefetch(c + smaller(i, rows - 1) * n + j * LANES, 1);
     }
-    for (int p = 0; p < depth; p++)
+    /* A transposed a takes a new cache line at every depth, which no processor foresees. Ask for a later tile's. */
+    const float *later[8];
+    for (int i = 0; i < 8; i++) later[i] = a.data + (4 * ROWS + i % ROWS) * a.row;
+    for (int p = 0; p < depth; p++) {
+        __builtin_prefetch(later[p % 8u] + p * a.column, 0, 2);
 #pragma GCC unroll 6
         for (int i = 0; i < ROWS; i++)
 #pragma GCC unroll 4
             for (int j = 0; j < vectors; j++) sums[i][j] += line[i][p * a.column] * panel[p].vectors[j];
+    }
 #pragma GCC unroll 6
     for (int i = 0; i < ROWS; i++) {
         if (i >= rows) break;

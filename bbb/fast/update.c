@@ -58,7 +58,7 @@ INLINE void gradients(const Weights *t, int samples, float beta, int64_t start, 
     }
     for (int64_t at = start; at < samples * t->size; at += t->size) {
         const float *restrict w = t->w + at, *restrict w_rho = t->w_rho + at, *restrict grad = t->grad + at;
-        fetch_next(w), fetch_next(w_rho);
+        fetch_next(w), fetch_next(w_rho), fetch_next(grad);
         if (slab == 0 && spike == 0) {
             EACH(i, n) d_mu[i] += share * grad[i], d_rho[i] += share * grad[i] * w_rho[i];
             continue;
@@ -78,7 +78,7 @@ INLINE void draw(const Update *update, const Weights *t, uint32_t block, int64_t
     const float *restrict mu = t->mu.value + start, *restrict rho = t->rho.value + start;
     const float exact = t->exact_slab ? t->precision1 : 0;
     float *restrict kl_rho = t->kl_rho + start;
-    fetch_next(kl_rho), fetch_next(t->grad + start);
+    fetch_next(kl_rho);
     Block e, ratio, sigma, slope, eps;
     EACH(i, n) e[i] = exponential(-fabsf(clamp(rho[i], 87)));
     EACH(i, n) ratio[i] = log1p_ratio(e[i]);
