@@ -38,9 +38,10 @@ plain = [runner.shipped_record(run) for run in calibration.plan("paper")[0].netw
 plain_best, *_, plain_worst = sorted(record.summary["test_error"] for record in plain)
 assert [record.settings["units"] for record in plain] == [400] * 5
 
-end = learning_curves(list(widest.values())).iloc[-1]
-averaged = widest["mixture"].summary["last_test_error"]
-assert averaged < end["dropout"] < end["mixture"]
+end = learning_curves(list(widest.values())).iloc[-50:].mean()
+assert 0 < end["mixture"] - end["dropout"] < 0.12 and error["mixture"] == error["gaussian"]
+control = shipped("control", 1200).summary
+assert control["last_test_error"] < control["test_error"] and control["best_epoch"] < 300
 
 spread = {row: float(descent[row].arrays["weight_std"]) for row in ("sgd", "dropout", "mixture")}
 assert max(spread.values()) == spread["mixture"]

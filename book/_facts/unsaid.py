@@ -9,6 +9,15 @@ from bbb_experiments.runs import runner
 short, longer, finalists = (searches.records(name) for name in searches.STAGES)
 probes = searches.records("mnist-probes")
 
+# The recipe
+recipe = mnist.recipe("mixture", "paper", units=1200)
+assert (recipe.pi, recipe.neg_log_sigma1, recipe.neg_log_sigma2, recipe.samples) == (0.75, 2, 8, 2)
+assert (recipe.beta2, recipe.init_sigma, recipe.lr, recipe.rho_lr) == (0.9, 0.025, 5e-4, 7.5e-4)
+on_test, on_validation = (statistics.pruned_errors(runner.shipped_record(recipe), part) for part in ("snr", "val"))
+headline_whole, headline_pruned = on_test[0], on_test[0.95]
+full_whole, full_at98 = on_validation[0], on_validation[0.98]
+assert headline_pruned - headline_whole <= 0.15 and on_test[0.98] > published.TABLE2[0.98] + 0.3
+
 # One setting at a time
 faithful = searches.frame(short).query("row == 'mixture'")
 accurate, sparse = (faithful.sort_values(by).iloc[0] for by in ("val_error", "pruned_95"))
@@ -46,18 +55,22 @@ assert all(run.pruned_95 < run.last_val_error + 0.15 < 2.5 for run in (kept, sca
 assert min(kept.last_val_error, scaled.last_val_error) > level["min"] + 0.3
 
 wide = searches.frame(probes).query("units == 1200").reset_index().iloc[0]
-full = runner.shipped_record(mnist.recipe("mixture", "paper", units=1200))
+full = runner.shipped_record(mnist.recipe("control", "paper", units=1200))
 full_pruned = statistics.pruned_errors(full, "val")[0.95]
 assert np.isclose(wide.lr * wide.epochs, full.settings["lr"] * full.settings["epochs"])
 assert full_pruned > 2 * wide.pruned_95
 
-# An estimator that prunes better
+# Accuracy and pruning together
 estimators = searches.records("mnist-pruning")
 scored = searches.pruning_ranking(estimators)
 slab, drawn = (scored[(scored["closed_form"] == "slab") == closed].iloc[0] for closed in (True, False))
 alike = scored[(scored["lr"] == slab.lr) & (scored["rho_lr"] == slab.rho_lr) & (scored["closed_form"] != "slab")]
 one_draw, two_draws = (alike[alike["samples"] == draws].iloc[0] for draws in (1, 2))
+shared = ["units", "epochs", "seed", "lr", "beta2", "samples", "kl_shares", "init_sigma", "init_mu_std"]
+assert one_draw[shared].tolist() == wide[shared].tolist() and one_draw.rho_lr == wide.lr
+assert wide.pruned_95 - one_draw.pruned_95 > 0.12
 assert one_draw.score - slab.score > 0.12  # a standard error
+assert full_at98 > drawn.pruned_98 + 0.12
 assert abs(drawn.score - slab.score) < 0.01 and drawn.samples == 2 and drawn.rho_lr > slab.rho_lr
 median = {  # in decades, by the closed form, for one draw at the slab's best rates
     run.settings.get("closed_form"): statistics.snr_cut(run, 0.5)

@@ -27,7 +27,7 @@ class Experiment(NamedTuple):
         return f"{self.settings.rpartition('.')[0]}.{name}"
 
 
-_ON_MNIST = {"table1": "plan"} | dict.fromkeys(("table2", "figure2", "figure3", "figure4"), "widest")
+_ON_MNIST = {"table1": "plan", "table2": "pruned", "figure2": "widest", "figure3": "widest", "figure4": "pruned"}
 EXPERIMENTS = {
     "mnist": Experiment("mnist.Mnist", _ON_MNIST),
     "regression": Experiment("regression.Regression", {"figure5": "compared"}, plan="compared"),

@@ -208,19 +208,28 @@ def test_the_measures_of_noise_are_the_usual_intervals():
     [
         (set(), ""),
         ({("gaussian", 1200, "adam")}, "depends on the prior"),
+        ({("control", 1200, "adam")}, "depends on the prior"),
         ({("mixture", 400, "sgd"), ("local", 400, "adam")}, "depends on the optimiser and the estimator"),
         ({("mixture", 400, "sgd"), ("mixture", 400, "adam")}, ""),  # it is the width that matters
         ({("scaled", 1200, "adam")}, ""),  # another objective
     ],
 )
 def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected, tmp_path):
-    for run in mnist.plan("paper"):
-        pruned = 1.3 if (run.row, run.units, run.optimizer) in holding else 9.0
+    runs = [*mnist.plan("paper"), *mnist.controls("paper")]
+    for run, cell in zip(runs, statistics.places(runs), strict=True):
+        pruned = 1.3 if cell in holding else 9.0
         pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
     [verdict] = claims.judge(workspace := Workspace.open("paper", tmp_path), "table2")
     assert verdict.verdict == NOT_REPRODUCED
     assert verdict.qualifiers == "; ".join(filter(None, [expected, "on our settings"]))
     assert ("the main condition holds: 1.30 / 1.30 / 1.30" in claims.report(workspace, "table2")) == bool(expected)
+
+
+def test_a_curve_is_judged_on_the_epochs_that_were_scored():
+    records = [curves()(run) for run in BY_ID["figure2"].needs()]
+    statistics.by_row(records)["mixture"].arrays["test_error"][np.arange(1, 601) % 10 > 0] = np.nan
+    verdict = decide(BY_ID["figure2"], records)
+    assert verdict.verdict == REPRODUCED and "mixture 1.30%, dropout" in verdict.ours
 
 
 def test_a_claim_says_so_while_its_baselines_are_trained_by_adam():

@@ -163,6 +163,35 @@ def test_the_paper_profile_is_the_papers_protocol():
     assert {run.units for run in mnist.widest("paper")} == {1200}
 
 
+def test_tables_1_and_2_judge_one_network_with_the_papers_estimator():
+    [run] = (run for run in mnist.widest("paper") if run.row == "mixture")
+    assert run in mnist.plan("paper") and run.samples in published.MNIST_GRID["samples"] and run.curve_samples
+
+
+def test_the_control_has_its_own_row_only_beside_the_settings_that_it_controls():
+    [control], headline = mnist.controls("paper"), mnist.recipe("mixture", "paper", 1200)
+
+    def rows(*runs):
+        return [cell.row for cell in statistics.places(runs)]
+
+    assert rows(control, headline) == ["control", "mixture"]
+    assert rows(control, control.replace(seed=1), headline.replace(units=400)) == ["mixture"] * 3
+    assert rows(control, mnist.recipe("mixture", "paper", 1200, optimizer="sgd")) == ["mixture"] * 2
+    assert rows(mnist.recipe("mixture", "paper"), Mnist(seed=7)) == ["mixture"] * 2
+
+
+def test_the_table_of_settings_names_the_widths_that_differ():
+    frame = mnist.settings_table([*mnist.plan("paper"), *mnist.controls("paper")], "paper").frame
+    settings = dict(frame.to_numpy())
+    assert "`samples=2`" in settings["Scale mixture, 1200 units"] and "Dropout" in settings
+    assert settings["Scale mixture, 400 and 800 units"] == settings["Control"]
+
+
+def test_a_shortened_run_keeps_the_ratio_of_its_rates():
+    assert mnist.plans.shortened(Mnist(lr=1e-3, rho_lr=3e-3), {"lr": 1e-2}) == Mnist(lr=1e-2, rho_lr=3e-2)
+    assert mnist.plans.shortened(Mnist(method="dropout")).rho_lr is None
+
+
 @pytest.mark.parametrize(
     "bad",
     [

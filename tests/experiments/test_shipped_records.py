@@ -52,7 +52,7 @@ def test_each_mnist_recipe_won_its_search(optimizer, row):
 )
 def test_each_paper_recipe_won_the_last_stage_that_it_had(optimizer, row, stage_winners):
     won = settings_of(stage_winners[optimizer, row])
-    recipe = mnist.recipe(row, "paper", won.units, won.seed, optimizer)
+    recipe = mnist.recipe("control" if row == "mixture" else row, "paper", won.units, won.seed, optimizer)
     drifts = won.prior and optimizer == "adam"
     assert recipe.lr == pytest.approx(won.lr * won.epochs / 600 if drifts else won.lr)
     assert recipe.replace(lr=won.lr, epochs=won.epochs, test_samples=won.test_samples, test=False) == won
@@ -160,12 +160,14 @@ def test_table1_is_the_papers_twelve_cells_and_the_second_table_has_the_rest():
     records = [runner.shipped_record(run) for run in mnist.plan("paper")]
     first, second = (table(records, "paper").frame for table in (mnist.table1, mnist.details_table))
     assert first["Paper"].tolist() == [f"{error:.2f}" for row in published.TABLE1.values() for error in row.values()]
+    assert "not the same at every width" in mnist.table1(records, "paper").caption
     assert len(second) == len({(run.row, run.units, run.optimizer) for run in mnist.plan("paper")})
 
 
-def test_the_slabs_full_run_is_its_best_in_the_search_with_the_drift_kept():
-    full = mnist.recipe("slab", "paper", 1200)
+@pytest.mark.parametrize("row", ["mixture", "slab"])
+def test_an_estimators_full_run_is_its_best_in_the_search_with_the_drift_kept(row):
+    full = mnist.recipe(row, "paper", 1200)
     searched = full.replace(epochs=100, lr=6 * full.lr, rho_lr=6 * full.rho_lr, seed=100, test=False, test_samples=10)
-    tries = [record for record in searches.records("mnist-pruning") if record.settings.get("closed_form")]
+    tries = [record for record in searches.records("mnist-pruning") if settings_of(record).row == row]
     best = min(tries, key=lambda record: searches.pruning_ranking([record])["score"].item())
     assert searched.to_dict() == pytest.approx(settings_of(best).to_dict())

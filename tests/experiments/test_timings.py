@@ -18,7 +18,7 @@ def built(profile):
 
 
 @pytest.mark.parametrize(
-    ("chapter", "runs"), [("pruning", mnist.widest("paper")), ("calibration", calibration.plan("paper")[0].networks)]
+    ("chapter", "runs"), [("pruning", mnist.pruned("paper")), ("calibration", calibration.plan("paper")[0].networks)]
 )
 def test_under_paper_a_chapter_pays_for_the_runs_that_it_shares(seconds, chapter, runs):
     training = sum(runner.shipped_record(run).provenance["cpu_time"] for run in runs)

@@ -19,9 +19,10 @@ from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
 from bbb_experiments.regression.plans import JUDGED_PRIOR
 
 _ADAM = "the baselines were trained by Adam, where the paper's are by plain gradient descent"
-_MEAN_CURVE = "the Bayesian curve is of the mean weights, where the paper averages draws"
-_MEAN_EPOCH = "a Bayesian network's epoch was chosen at its mean weights, where the paper averages draws"
-_PRUNING = "with the paper's estimator, only settings that were chosen for accuracy alone have run at full length"
+_MEAN_EPOCH = "most Bayesian networks had their epoch chosen at the mean weights, where the paper averages draws"
+_TRIES = "the widest mixture had more tries in the search than its rivals"
+_DRAWS = "the search for pruning tried at most two draws for each step, where the paper's tried up to ten"
+_MODES = "no search scored the modes, and the closed-form slab, which has two at 400 units, has not run in full at this width"
 _NARROW_START = (
     "the posterior starts far narrower than its prior, unlike the paper's; the few wide starts tried did worse"
 )
@@ -81,7 +82,7 @@ CLAIMS = (
         _cells("mixture", "dropout"),
         rules.like_dropout,
         of_training("dropout"),
-        f"{_ADAM}; and {_MEAN_EPOCH}",
+        f"{_ADAM}; {_TRIES}; and {_MEAN_EPOCH}",
     ),
     Claim(
         "beats-sgd",
@@ -92,7 +93,7 @@ CLAIMS = (
         _cells("mixture", "sgd"),
         rules.beats("sgd"),
         of_training("sgd"),
-        f"{_ADAM}; and {_MEAN_EPOCH}",
+        f"{_ADAM}; {_TRIES}; and {_MEAN_EPOCH}",
     ),
     Claim(
         "mixture-helps",
@@ -103,7 +104,7 @@ CLAIMS = (
         _cells("mixture", "gaussian"),
         rules.beats("gaussian"),
         of_training("gaussian"),
-        _MEAN_EPOCH,
+        f"{_TRIES}; and {_MEAN_EPOCH}",
     ),
     Claim(
         "figure2",
@@ -114,7 +115,7 @@ CLAIMS = (
         _widest("mixture", "dropout", "sgd"),
         rules.figure2,
         of_training_and_prior("dropout", "sgd"),
-        f"{_ADAM}; and {_MEAN_CURVE}",
+        f"{_ADAM}; and {_TRIES}",
     ),
     Claim(
         "figure3",
@@ -136,7 +137,7 @@ CLAIMS = (
         _widest("mixture"),
         rules.figure4,
         of_pruning(),
-        _PRUNING,
+        _MODES,
     ),
     Claim(
         "table2",
@@ -147,7 +148,7 @@ CLAIMS = (
         _widest("mixture"),
         rules.table2,
         of_pruning(),
-        _PRUNING,
+        _DRAWS,
     ),
     Claim(
         "figure5",

@@ -119,13 +119,14 @@ def figure2(records: Records) -> Finding:
     """A curve keeps no images, so its noise is that of the paired test at the chosen epochs."""
     found, judged = statistics.by_row(records), judged_row(records)
     curves = {row: 100 * record.arrays["test_error"] for row, record in found.items()}
-    ends = {row: curve[-50:].mean() for row, curve in curves.items()}
+    ends = {row: np.nanmean(curve[-50:]) for row, curve in curves.items()}
     noise = {row: _paired_noise(found[judged], found[row]) for row in ("dropout", "sgd")}
     crossing = {row: np.append(curve < 2.5, True).argmax() for row, curve in curves.items()}
     rise = ends["sgd"] - np.convolve(curves["sgd"], np.ones(50) / 50, "valid").min()
     first = below(crossing["sgd"], [crossing["dropout"], crossing[judged]])
+    scored = "" if found[judged].settings.get("curve_samples") else " at its mean weights"
     ours = (
-        f"last 50 epochs: {_BAYESIAN[judged]} {ends[judged]:.2f}% at its mean weights, "
+        f"last 50 epochs: {_BAYESIAN[judged]} {ends[judged]:.2f}%{scored}, "
         f"dropout {ends['dropout']:.2f}%, no regulariser (“SGD”) {ends['sgd']:.2f}%; "
         f"SGD is {'' if first else 'not '}first under 2.5%, and ends {rise:.2f} points above its best"
     )

@@ -14,8 +14,8 @@ Needs = Callable[[], Sequence[Settings]]
 class Variation(NamedTuple):
     """``needs`` lists the runs that the rule reads in place of the claim's own.
 
-    Where those are narrower networks, ``control`` lists the claim's own settings at that width. It keeps an effect of
-    the width from being put down to the setting.
+    Where those are narrower networks, ``control`` lists Table 1's runs at that width. The variation counts only if those
+    agree with the claim's own, which keeps an effect of the width from being put down to the setting.
     """
 
     setting: str
@@ -36,7 +36,13 @@ def of_training(*rivals: str) -> tuple[Variation, Variation]:
 
 def of_training_and_prior(*rivals: str) -> tuple[Variation, ...]:
     """For a claim about the widest Bayesian network that does not name its prior."""
-    return *of_training(*rivals), Variation("prior", "the Gaussian prior", _runs(WIDTHS[-1], "gaussian", *rivals))
+    gaussian = Variation("prior", "the Gaussian prior", _runs(WIDTHS[-1], "gaussian", *rivals))
+    control = Variation(
+        "prior",
+        "the control's wider prior, and its other settings",
+        lambda: [mnist.recipe("control", "paper", WIDTHS[-1]), *_runs(WIDTHS[-1], *rivals)()],
+    )
+    return *of_training(*rivals), gaussian, control
 
 
 def of_pruning() -> tuple[Variation, ...]:

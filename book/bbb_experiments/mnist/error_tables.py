@@ -7,25 +7,40 @@ import pandas as pd
 
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
-from bbb_experiments.mnist.plans import VARIANTS
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
 from bbb_experiments.runs import BAYESIAN_SETTINGS, Record
 
-ROWS = (*published.TABLE1, "weight-decay", "local", "slab", "scaled")
+ROWS = (*published.TABLE1, "control", "weight-decay", "local", "slab", "scaled")
 SHORT_LABELS = LABELS | {
     "gaussian": "Gaussian prior",
     "mixture": "Scale mixture",
+    "control": "Control",
     "slab": "Closed-form slab",
     "scaled": "Scaled KL (a departure)",
 }
 TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS)
+ESTIMATOR = {
+    "rho_lr": None,
+    "samples": 1,
+    "sampling": "weights",
+    "closed_form": None,
+    "curve_samples": None,
+}  # as is usual
 
 
 def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
-    names = {run: dict.fromkeys([*TUNED, *VARIANTS.get(run.row, ())]) for run in runs}
-    rows = {row_label(run.row, run.optimizer): run.describe(*names[run]) for run in runs}
+    """A line for each row, or for each group of its widths where they differ in their settings."""
+    widths: dict[str, dict[str, set[int]]] = {}
+    for run, cell in zip(runs, statistics.places(runs), strict=True):
+        settings = run.describe(*TUNED, *(name for name, usual in ESTIMATOR.items() if getattr(run, name) != usual))
+        widths.setdefault(row_label(cell.row, cell.optimizer), {}).setdefault(settings, set()).add(cell.units)
+    rows = {
+        label + (f", {' and '.join(map(str, sorted(units)))} units" if len(kinds) > 1 else ""): settings
+        for label, kinds in widths.items()
+        for settings, units in kinds.items()
+    }
     return Table(
         "mnist-settings",
         "Settings for MNIST",
@@ -61,6 +76,12 @@ def errors(records: Sequence[Record]) -> pd.DataFrame:
 
 def table1(records: Sequence[Record], scale: str) -> Table:
     data = errors(records)
+    mixtures = {
+        Mnist.from_dict(seeds[0].settings).replace(units=1, seed=0)
+        for cell, seeds in statistics.cells(records).items()
+        if (cell.row, cell.optimizer) == ("mixture", "adam")
+    }
+    two_recipes = " The mixture's settings are not the same at every width." * (len(mixtures) > 1)
     rows = [
         {
             "Method": SHORT_LABELS[row["method"]],
@@ -78,7 +99,7 @@ def table1(records: Sequence[Record], scale: str) -> Table:
         "Classification error on MNIST",
         f"Test error in percent. Ours is the mean over the seeds, trained with Adam for {_epochs(records)} epochs and taken "
         "at the epoch that the validation set chose. “No regulariser” is the paper's “SGD”, and the two priors are Bayes "
-        "by Backprop.",
+        f"by Backprop.{two_recipes}",
         frame=pd.DataFrame(rows),
         data=data,
         group="Method",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps, colors, ticker
 
+from bbb_experiments import published
 from bbb_experiments.mnist import outcomes, statistics
 from bbb_experiments.mnist.plans import recipe, short
 from bbb_experiments.mnist.settings import Mnist
@@ -19,13 +20,13 @@ _Panel = tuple[str, str, Sequence[pd.Series]]  # the labels of its axes, then th
 
 
 def pruning_controls() -> Controls:
-    record = runner.shipped_record(recipe("slab", "paper"))
+    record = runner.shipped_record(recipe("mixture", "paper", published.WIDTHS[-1]))
     errors, weights = statistics.pruned_errors(record), record.arrays["snr_counts"].sum()
     shares, scale = [f"{share:.0%}" for share in errors], colors.LogNorm(1, record.settings["units"])
     figure, (pixels, chart) = subplots(1, 2, height=2.6)
     alt = "A map of how many weights each pixel keeps, beside the test error against the share of weights removed."
     controls = Controls("pruning-controls", alt, figure, {"Weights removed": shares}, start=(shares.index("95%"),))
-    chart.plot(shares, list(errors.values()), ".-", color=COLOURS["slab"])
+    chart.plot(shares, list(errors.values()), ".-", color=COLOURS["mixture"])
     for at, ((share, error), kept) in enumerate(zip(errors.items(), record.arrays["kept_by_pixel"], strict=True)):
         image = pixels.imshow(kept.reshape(28, 28), colormaps["viridis_r"], scale, interpolation="none")
         controls.only_at((at,), [image, *chart.plot(at, error, "o", color=style.INK, mfc="none", ms=10)])

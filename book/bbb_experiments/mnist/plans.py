@@ -56,9 +56,13 @@ CHOSEN_FOR_PAPER: Choices = {
     },
 }
 
-# Rows that change the mixture's settings. The slab's are its best in searches/mnist-pruning.toml, with rates scaled as above.
+# Changes to the mixture's settings. Those that prune are each estimator's best in searches/mnist-pruning.toml, with rates
+# scaled as above. The paper's estimator takes the mixture's row where it has run, and the unchanged settings are its control.
 _NARROW_PRIOR = {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8}
+PRUNABLE = {"samples": 2, **_NARROW_PRIOR, "rho_lr": 7.5e-4, "curve_samples": 10}
+PRUNABLE_WIDTHS = (1200,)
 VARIANTS: dict[str, dict[str, Any]] = {
+    "control": {},
     "local": {"sampling": "local"},
     "slab": {"closed_form": "slab", **_NARROW_PRIOR, "rho_lr": 5e-4, "curve_samples": 10},
 }
@@ -74,6 +78,8 @@ def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str
     checks.one_of("row", row, [*CHOSEN[optimizer], *VARIANTS])
     rows = (CHOSEN_FOR_PAPER if scale == "paper" else CHOSEN)[optimizer]
     chosen = rows["mixture"] | VARIANTS[row] if row in VARIANTS else rows[row]
+    if (row, scale, optimizer) == ("mixture", "paper", "adam") and units in PRUNABLE_WIDTHS:
+        chosen = chosen | PRUNABLE
     units = WIDTHS[scale][0] if scale == "smoke" else units
     return Mnist(**chosen, **SCALES[scale], optimizer=optimizer, units=units, seed=seed)
 
@@ -91,9 +97,25 @@ def plan(scale: str) -> list[Mnist]:
     return runs
 
 
+def controls(scale: str) -> list[Mnist]:
+    """The mixture with the settings that were chosen for accuracy alone, wherever Table 1 has others."""
+    check_scale(scale)
+    return [recipe("control", scale, units) for units in PRUNABLE_WIDTHS if scale == "paper"]
+
+
+def is_control(run: Mnist) -> bool:
+    return run.units in PRUNABLE_WIDTHS and run == recipe("control", "paper", run.units, run.seed)
+
+
+def shortened(run: Mnist, changes: dict[str, Any] = SHORT) -> Mnist:
+    """The run with the ``changes``. If ``rho`` has a rate of its own, that keeps its ratio to the means'."""
+    rho_lr = run.rho_lr and round(run.rho_lr * changes.get("lr", run.lr) / run.lr, 12)
+    return run.replace(**{"rho_lr": rho_lr} | changes)
+
+
 def short() -> Mnist:
     """The short run that ships with the book, for a reader to compare their own with."""
-    return recipe("mixture", "paper").replace(**SHORT)
+    return shortened(recipe("mixture", "paper", WIDTHS["paper"][-1]))
 
 
 def widest(scale: str) -> list[Mnist]:
@@ -101,3 +123,8 @@ def widest(scale: str) -> list[Mnist]:
     runs = plan(scale)
     shown, rows = (WIDTHS[scale][-1], 0, "adam"), (*PAPER_ROWS, "scaled")
     return [run for run in runs if (run.units, run.seed, run.optimizer) == shown and run.row in rows]
+
+
+def pruned(scale: str) -> list[Mnist]:
+    """The widest runs and their control, which Table 2 and Figure 4 show together."""
+    return [*widest(scale), *(run for run in controls(scale) if run.units == WIDTHS[scale][-1])]

@@ -15,8 +15,12 @@ from bbb_experiments.runs import Record
 
 RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": "at random"}
 _LINES = {"snr": "-", "magnitude": "--", "random": ":"}
-OURS = {"mixture": "Ours", "slab": "Ours, closed-form slab"}
-_ORDER = ("mixture", "slab", "scaled", "gaussian", "dropout", "sgd")
+OURS = {"mixture": "Ours", "control": "Our control", "slab": "Ours, closed-form slab"}
+_NOTES = {
+    "control": " The control has the settings that were chosen for accuracy alone: a wider prior, and one draw for each step.",
+    "slab": " The closed-form slab is our estimator of the same objective, with a narrower prior from the paper's grid.",
+}
+_ORDER = ("mixture", "control", "slab", "scaled", "gaussian", "dropout", "sgd")
 
 
 def curves(records: Sequence[Record]) -> pd.DataFrame:
@@ -32,7 +36,7 @@ def curves(records: Sequence[Record]) -> pd.DataFrame:
 
 
 def mixtures(records: Sequence[Record]) -> dict[str, Record]:
-    """The widest networks with the paper's prior and objective: under its estimator, and with the closed-form slab."""
+    """The widest networks with the paper's prior and objective: Table 1's, its control, and the closed-form slab."""
     found = statistics.by_row(records)
     return {row: found[row] for row in OURS if row in found}
 
@@ -47,13 +51,12 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         "Paper": [f"{error:.2f}" for error in published.TABLE2.values()],
     } | {OURS[row]: [f"**{error:.2f}**" for error in ours.T[row, "snr"]] for row in shown}
     paper = pd.DataFrame({("paper", "snr"): published.TABLE2}).T.rename_axis(ours.index.names)
-    slab = " The closed-form slab is our estimator of the same objective, with a narrower prior from the paper's grid."
     return Table(
         "table2",
         "Classification error after pruning",
         "Test error in percent with the mixture prior, pruned by signal-to-noise and not retrained. The paper's network "
         f"has {published.WIDTHS[-1]} units. We have {first.settings['units']} units and one seed, and prune after the "
-        f"last of {first.settings['epochs']} epochs.{slab * ('slab' in shown)}",
+        f"last of {first.settings['epochs']} epochs.{''.join(_NOTES.get(row, '') for row in shown)}",
         frame=pd.DataFrame(cells),
         data=pd.concat([paper, ours]),
         records=records,
@@ -95,8 +98,8 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
     shown = mixtures(records)
     figure, (top, bottom) = subplots(2, 1, wide=True, height=3.9, sharex=True)
     data = pd.DataFrame({"log10_snr": statistics.centres(SNR_EDGES).round(6)})
-    for (row, record), suffix in zip(shown.items(), ("", "_slab"), strict=False):
-        counts, colour = record.arrays["snr_counts"], COLOURS[row]
+    for row, record in shown.items():
+        counts, colour, suffix = record.arrays["snr_counts"], COLOURS[row], f"_{row}" if "density" in data else ""
         density = data[f"density{suffix}"] = statistics.snr_density(record)
         below = data[f"cumulative{suffix}"] = (counts.cumsum() - counts / 2) / counts.sum()
         top.plot(data["log10_snr"], density, color=colour, label=OURS[row])
@@ -109,7 +112,7 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
     decibels = top.secondary_xaxis("top", functions=(lambda decades: 10 * decades, lambda tenths: tenths / 10))
     decibels.set_xlabel(r"decibels proper, $10 \log_{10} (|\mu| / \sigma)$")
     low, high = published.FIGURE4_AXIS
-    bottom.set(xlim=(low, max(high, statistics.snr_cut(record, 0.999))), ylim=(0, 1.02))
+    bottom.set(xlim=(low, max(high, *(statistics.snr_cut(each, 0.999) for each in shown.values()))), ylim=(0, 1.02))
     bottom.set(xlabel=r"$\log_{10} (|\mu| / \sigma)$, our reading of the paper's “dB”", ylabel="share of weights below")
     return Figure(
         "figure4",
@@ -127,7 +130,8 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
 
 
 def export_table(records: Sequence[Record], scale: str) -> Table:
-    *_, (row, record) = mixtures(records).items()  # the slab, if it is among them
+    shown = mixtures(records)
+    record = shown[row := "slab" if "slab" in shown else "mixture"]
     arrays = record.arrays
     sizes = np.where(arrays["fractions"] == 0, arrays["dense_bytes"], arrays["exported_bytes"])
     data = pd.DataFrame({"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": sizes})

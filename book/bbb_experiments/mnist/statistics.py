@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage, stats
 
 from bbb_experiments.mnist.outcomes import SNR_EDGES
+from bbb_experiments.mnist.plans import is_control
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.runs import Record, refuse_diverged
 
@@ -23,13 +24,23 @@ class Cell(NamedTuple):
     optimizer: str = "adam"
 
 
+def places(runs: Sequence[Mnist]) -> list[Cell]:
+    """Each run's cell. The control has a row of its own only beside other settings of the mixture, at the same width."""
+    own = [Cell(run.row, run.units, run.optimizer) for run in runs]
+    taken = {cell for cell, run in zip(own, runs, strict=True) if not is_control(run)}
+    return [
+        cell._replace(row="control") if cell in taken and is_control(run) else cell
+        for cell, run in zip(own, runs, strict=True)
+    ]
+
+
 def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
     """Each cell's records, by seed."""
     refuse_diverged(records)
     found: dict[Cell, list[Record]] = {}
-    for record in sorted(records, key=lambda record: record.settings["seed"]):
-        settings = Mnist.from_dict(record.settings)
-        found.setdefault(Cell(settings.row, settings.units, settings.optimizer), []).append(record)
+    records = sorted(records, key=lambda record: record.settings["seed"])
+    for cell, record in zip(places([Mnist.from_dict(each.settings) for each in records]), records, strict=True):
+        found.setdefault(cell, []).append(record)
     return found
 
 

@@ -23,7 +23,8 @@ def figure2(records: Sequence[Record], scale: str) -> Figure:
     shown, data = compared(records), learning_curves(records)
     figure, axes = subplots(wide=True, height=2.7)
     for row, curve in data.items():
-        axes.plot(curve.dropna(), color=COLOURS[str(row)], label=LABELS[str(row)], lw=1.4 if len(data) < 100 else 0.8)
+        scored = curve.dropna()
+        axes.plot(scored, color=COLOURS[str(row)], label=LABELS[str(row)], lw=1.4 if len(scored) < 100 else 0.8)
     settled = data.iloc[len(data) // 10 :]  # the first epochs would flatten all the rest
     axes.set(xlabel="epoch", ylabel="test error (%)", ylim=(0.85 * data.min(axis=None), 1.2 * settled.max(axis=None)))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
@@ -32,8 +33,7 @@ def figure2(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure2",
         "Test error as training goes on",
-        f"Networks of {width_of(shown)} units, one seed each. The Bayesian network is scored at its mean weights here, "
-        "and by averaging draws in Table 1.",
+        f"Networks of {width_of(shown)} units, one seed each. {scoring_of(shown)}",
         alt="Three curves of test error against epoch: no regulariser, dropout, and Bayes by Backprop.",
         figure=figure,
         data=data,
@@ -76,3 +76,10 @@ def compared(records: Sequence[Record]) -> dict[str, Record]:
 
 def width_of(shown: dict[str, Record]) -> int:
     return next(iter(shown.values())).settings["units"]
+
+
+def scoring_of(shown: dict[str, Record]) -> str:
+    """A sentence for a caption."""
+    if "mixture" in shown and (draws := shown["mixture"].settings.get("curve_samples")):
+        return f"The Bayesian network averages {draws} draws. After its first {draws} epochs, one in {draws} is scored."
+    return "The Bayesian network is scored at its mean weights here, and by averaging draws in Table 1."

@@ -22,6 +22,7 @@ _METHODS = {
     "dropout": ("Dropout", GREEN),
     "gaussian": ("Bayes by Backprop, Gaussian prior", SKY),
     "mixture": ("Bayes by Backprop, scale mixture", BLUE),
+    "control": ("Bayes by Backprop, control", OLIVE),
     "local": ("Local reparameterisation", PINK),
     "slab": ("Bayes by Backprop, closed-form slab", WINE),
     "scaled": ("Bayes by Backprop, scaled KL", INDIGO),
