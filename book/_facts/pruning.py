@@ -29,6 +29,7 @@ slab, narrow = (pruned(row, units=400) for row in ("slab", "mixture"))
 assert control["lost"] > 5 and max(each["lost"] for each in (mixture, gaussian, scaled)) <= 0.15
 assert control["whole"] <= mixture["whole"] and mixture["lost"] <= 0 and mixture["lost98"] > 0.3
 assert mixture["whole"] < shipped("mixture").summary["test_error"] and shipped("mixture").summary["best_epoch"] < 600
+assert all(mixture["whole"] < each["whole"] and each["at98"] < mixture["at98"] for each in (gaussian, scaled))
 [settings] = mnist.controls("paper")
 assert (settings.pi, settings.neg_log_sigma1, settings.neg_log_sigma2, settings.samples) == (0.5, 1, 6, 1)
 assert settings.replace(units=400) == mnist.recipe("mixture", "paper", 400) and settings.rho_lr is None
