@@ -21,20 +21,15 @@ SHORT_LABELS = LABELS | {
     "scaled": "Scaled KL (a departure)",
 }
 TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS)
-ESTIMATOR = {
-    "rho_lr": None,
-    "samples": 1,
-    "sampling": "weights",
-    "closed_form": None,
-    "curve_samples": None,
-}  # as is usual
+# The table of settings names these only where a run has another value.
+_USUAL = {"rho_lr": None, "samples": 1, "sampling": "weights", "closed_form": None, "curve_samples": None}
 
 
 def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
     """A line for each row, or for each group of its widths where they differ in their settings."""
     widths: dict[str, dict[str, set[int]]] = {}
     for run, cell in zip(runs, statistics.places(runs), strict=True):
-        settings = run.describe(*TUNED, *(name for name, usual in ESTIMATOR.items() if getattr(run, name) != usual))
+        settings = run.describe(*TUNED, *(name for name, usual in _USUAL.items() if getattr(run, name) != usual))
         widths.setdefault(row_label(cell.row, cell.optimizer), {}).setdefault(settings, set()).add(cell.units)
     rows = {
         label + (f", {' and '.join(map(str, sorted(units)))} units" if len(kinds) > 1 else ""): settings

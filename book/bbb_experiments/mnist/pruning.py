@@ -131,7 +131,8 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
 
 def export_table(records: Sequence[Record], scale: str) -> Table:
     shown = mixtures(records)
-    record = shown[row := "slab" if "slab" in shown else "mixture"]
+    row = "slab" if "slab" in shown else "mixture"
+    record = shown[row]
     arrays = record.arrays
     sizes = np.where(arrays["fractions"] == 0, arrays["dense_bytes"], arrays["exported_bytes"])
     data = pd.DataFrame({"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": sizes})
