@@ -25,6 +25,8 @@ def glue(notebook: NotebookNode, chapter: str, folder: Path = FOLDER) -> None:
             text = f"{{{fact[1]}}}".format_map(names)
         except (LookupError, AttributeError, TypeError, ValueError) as error:
             raise ValueError(f"{script.name} does not give the fact {fact[1]!r}: {error!r}") from error
+        if "\n" in text:
+            raise ValueError(f"{script.name} gives several lines for the fact {fact[1]!r}; is its name used twice?")
         return f'<span data-fact="{fact[1]}">{text}</span>'
 
     for cell in notebook.cells:

@@ -52,3 +52,10 @@ def test_a_stale_number_is_replaced_and_an_unknown_one_named(tmp_path):
     assert prose(notebook) == 'It is <span data-fact="error[mixture]:.2f">1.33</span>%.'
     with pytest.raises(ValueError, match=r"other\.py does not give the fact 'error"):
         facts.glue(notebook, "other", tmp_path)
+
+
+def test_a_fact_of_several_lines_is_refused(tmp_path):
+    (tmp_path / "tiny.py").write_text('tries = "a\\nframe"')
+    notebook = new_notebook(cells=[new_markdown_cell('<span data-fact="tries">7</span>')])
+    with pytest.raises(ValueError, match="several lines for the fact 'tries'"):
+        facts.glue(notebook, "tiny", tmp_path)
