@@ -3,6 +3,7 @@
 from bbb_experiments import calibration, mnist, published
 from bbb_experiments.claims import RULES  # noqa: F401
 from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.error_tables import errors
 from bbb_experiments.mnist.training_figures import learning_curves
 from bbb_experiments.runs import Record, runner
 
@@ -20,12 +21,21 @@ error = {row: record.summary["test_error"] for row, record in widest.items()}
 by_adam = [runner.shipped_record(run) for run in mnist.plan("paper") if run.optimizer == "adam"]
 average = {row: statistics.mean_over_widths(by_adam, row) for row in paper}
 assert abs(average["mixture"] - average["dropout"]) < 0.1
-p = {row: statistics.mcnemar(widest["mixture"], widest[row]) for row in paper}
+p = {
+    row: [statistics.mcnemar(shipped("mixture", units), shipped(row, units)) for units in published.WIDTHS]
+    for row in paper
+}
+worst_p, excess = max(p["sgd"]), errors(by_adam).eval("ours - paper").max()
 plain_gain = paper["sgd"] - error["sgd"]
 gaussian_gain = min(
     theirs - shipped("gaussian", units).summary["test_error"] for units, theirs in published.TABLE1["gaussian"].items()
 )
-assert min(p.values()) > 0.05 and min(plain_gain, gaussian_gain) >= 0.25
+assert worst_p < 0.05 < min(p["dropout"] + p["gaussian"]) and error["mixture"] == min(error.values())
+middle = {row: shipped(row, 800) for row in ("mixture", "gaussian")}
+assert middle["gaussian"].summary["test_error"] < middle["mixture"].summary["test_error"]
+validation = {units: shipped("mixture", units).summary["val_error"] for units in (800, 1200)}
+assert validation[800] < validation[1200] and error["mixture"] < middle["mixture"].summary["test_error"]
+assert min(plain_gain, gaussian_gain) >= 0.25
 assert widest["dropout"].summary["last_test_error"] < error["dropout"]
 
 descent = {row: shipped(row, optimizer="sgd") for row in paper}
@@ -39,7 +49,10 @@ plain_best, *_, plain_worst = sorted(record.summary["test_error"] for record in 
 assert [record.settings["units"] for record in plain] == [400] * 5
 
 end = learning_curves(list(widest.values())).iloc[-50:].mean()
-assert 0 < end["mixture"] - end["dropout"] < 0.12 and error["mixture"] == error["gaussian"]
+last = widest["mixture"].summary["last_test_error"]
+assert (
+    end.idxmax() == "mixture" and end["dropout"] < last < end["mixture"] < end["dropout"] + 0.24
+)  # two standard errors
 control = shipped("control", 1200).summary
 assert control["last_test_error"] < control["test_error"] and control["best_epoch"] < 300
 
@@ -49,7 +62,14 @@ spread["adam"] = float(shipped("dropout").arrays["weight_std"])
 assert spread["adam"] > 2 * spread["dropout"]
 assert max(("sgd", "dropout", "mixture"), key=lambda row: float(widest[row].arrays["weight_std"])) == "dropout"
 
-local, drawn = shipped("local").summary["test_error"], [shipped("mixture", seed=seed) for seed in range(3)]
+controls = [runner.shipped_record(run) for run in mnist.controls("paper") if run.samples == 1]
+control_average = statistics.mean_over_widths(controls, "mixture")
+assert control_average < average["mixture"]
+for cell, seeds in statistics.cells(controls).items():
+    rival = shipped("gaussian", cell.units)
+    assert statistics.mean(seeds) < rival.summary["test_error"] and statistics.mcnemar(seeds[0], rival) > 0.05
+
+local, drawn = shipped("local").summary["test_error"], [each for each in controls if each.settings["units"] == 400]
 drawn_error = statistics.mean(drawn)
 assert all(local > record.summary["test_error"] for record in drawn)
 assert mnist.plans.short().epochs == 20

@@ -3,21 +3,23 @@
 from collections import Counter
 from pathlib import Path
 
-from bbb_experiments import bandit, claims
+from bbb_experiments import bandit, claims, mnist
 from bbb_experiments.config import Config
 from bbb_experiments.mnist import statistics
+from bbb_experiments.runs import runner
 
 verdicts = {each.id: each for each in claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1))}
 total, count = len(verdicts), Counter(each.verdict for each in verdicts.values())
 assert all(each.caveat for each in verdicts.values() if each.verdict == "not reproduced")
 assert verdicts["like-dropout"].verdict == "reproduced" and verdicts["mixture-helps"].within_noise
-assert verdicts["figure5"].verdict != "not reproduced" and verdicts["table2"].verdict == "partly"
+assert verdicts["figure5"].verdict != "not reproduced" and verdicts["table2"].verdict == "reproduced"
 
 error = {row: statistics.mean_over_widths(verdicts["like-dropout"].records, row) for row in ("mixture", "dropout")}
 
 errors = statistics.pruned_errors(verdicts["table2"].records[0])
-whole, pruned = errors[0], errors[0.95]
-assert errors[0.98] - whole > 0.3
+whole, pruned = errors[0], errors[0.98]
+drawn = statistics.pruned_errors(runner.shipped_record(mnist.recipe("two-draws", "paper", 1200)))
+assert drawn[0.95] - drawn[0] <= 0.15 and drawn[0.98] - drawn[0] > 0.3
 assert any("control" in each.case for each in verdicts["table2"].depends_on)
 
 regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"]

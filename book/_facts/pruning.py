@@ -3,6 +3,7 @@
 from bbb_experiments import mnist, published
 from bbb_experiments.claims import RULES  # noqa: F401
 from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.runs import Record, runner
 
 
@@ -24,34 +25,41 @@ def modes(record: Record) -> list[float]:
 
 
 paper = named(published.TABLE2)
-mixture, control, gaussian, scaled = map(pruned, ("mixture", "control", "gaussian", "scaled"))
-slab, narrow = (pruned(row, units=400) for row in ("slab", "mixture"))
-assert control["lost"] > 5 and max(each["lost"] for each in (mixture, gaussian, scaled)) <= 0.15
-assert control["whole"] <= mixture["whole"] and mixture["lost"] <= 0 and mixture["lost98"] > 0.3
-assert mixture["whole"] < shipped("mixture").summary["test_error"] and shipped("mixture").summary["best_epoch"] < 600
-assert all(mixture["whole"] < each["whole"] and each["at98"] < mixture["at98"] for each in (gaussian, scaled))
-[settings] = mnist.controls("paper")
+mixture, two_draws, control, gaussian, scaled = map(pruned, ("mixture", "two-draws", "control", "gaussian", "scaled"))
+validation = pruned("mixture", "val")
+narrow = [
+    named(statistics.pruned_errors(runner.shipped_record(run)))
+    for run in mnist.plan("paper")
+    if run.closed_form and run.units == 400
+]
+narrow_at98 = [end(each["at98"] for each in narrow) for end in (min, max)]
+assert max(each["lost"] for each in (mixture, two_draws, gaussian, scaled)) <= 0.15 and control["lost"] > 5
+assert max(each["lost98"] for each in (mixture, gaussian, scaled)) <= 0.3 < two_draws["lost98"]
+assert mixture["lost"] < 0.15 < validation["lost"] < 0.2 and mixture["lost98"] < validation["lost98"]
+assert all(abs(mixture["whole"] - each["whole"]) < 0.12 for each in (two_draws, control))  # a standard error
+assert mixture["whole"] != shipped("mixture").summary["test_error"] and shipped("mixture").summary["best_epoch"] < 600
+assert (
+    max(each["lost"] for each in narrow) < 0.05 and 0.02 * shipped("mixture", 400).arrays["snr_counts"].sum() < 10_000
+)
+settings = mnist.recipe("control", "paper")
 assert (settings.pi, settings.neg_log_sigma1, settings.neg_log_sigma2, settings.samples) == (0.5, 1, 6, 1)
-assert settings.replace(units=400) == mnist.recipe("mixture", "paper", 400) and settings.rho_lr is None
-assert mnist.recipe("slab", "paper").prior == mnist.recipe("mixture", "paper", 1200).prior
+assert mnist.recipe("two-draws", "paper").prior == mnist.recipe("mixture", "paper").prior
 
 by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "dropout", "sgd")}
-by_size_at98 = pruned("mixture", "magnitude")["at98"]
-assert by_size_at98 > mixture["at98"]
+at99 = {by: statistics.pruned_errors(shipped("mixture"), by)[0.99] for by in ("snr", "magnitude")}
+assert pruned("mixture", "magnitude")["at98"] <= mixture["at98"] and at99["snr"] < at99["magnitude"]
 assert by_size["mixture"] <= mixture["at95"] and min(by_size["dropout"], by_size["sgd"]) > 20
 
-gaussian_modes, descent_modes = modes(shipped("gaussian")), modes(shipped("mixture", 400, "sgd"))
-slab_modes = modes(shipped("slab", 400))
-assert not modes(shipped("mixture")) and not modes(shipped("control"))
-assert gaussian_modes[0] < 10 ** statistics.snr_cut(shipped("gaussian"), 0.75) < gaussian_modes[1] < 0.3
-assert 10 ** statistics.snr_cut(shipped("mixture", 400, "sgd"), 0.95) < 1 < descent_modes[1]
+our_modes = modes(shipped("mixture"))
+assert not modes(shipped("two-draws")) and not modes(shipped("control"))
+for record in shipped("mixture"), shipped("gaussian"):
+    lower, upper = modes(record)
+    assert lower < 10 ** statistics.snr_cut(record, 0.75) < upper < 10 ** statistics.snr_cut(record, 0.98) < 1
+density, ratios = statistics.snr_density(shipped("mixture")), statistics.centres(SNR_EDGES)
+assert density[ratios < -5.5].max() > 1.5 * density[abs(ratios + 4.7) < 0.2].max()  # the third hump
 
-tuned = shipped("slab", 400)
-slab_at90 = statistics.pruned_errors(tuned)[0.9]
-assert slab["lost"] <= 0 and slab["at98"] > 2 * slab["whole"] and slab["whole"] > max(narrow["whole"], paper["whole"])
-assert round(0.1 * tuned.arrays["snr_counts"].sum(), -3) == 48_000
-assert statistics.snr_cut(tuned, 0.5) < -2 and statistics.snr_cut(tuned, 0.05) < -6
-assert slab_modes[0] < 10 ** statistics.snr_cut(tuned, 0.75) < slab_modes[1]
+shipped_run = shipped("mixture", 400).summary
+assert shipped_run["best_epoch"] < 300
 halved, *_, sparsest = shipped("mixture").arrays["kept_by_pixel"][1:].reshape(-1, 28, 28)
 assert halved[0, :8].max() < halved[4:-4, 4:-4].min() and sparsest[9:-9, 9:-9].mean() > 2 * sparsest.mean()
 assert mnist.plans.short().epochs == 20

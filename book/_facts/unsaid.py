@@ -11,12 +11,11 @@ probes = searches.records("mnist-probes")
 
 # The recipe
 recipe = mnist.recipe("mixture", "paper", units=1200)
-assert (recipe.pi, recipe.neg_log_sigma1, recipe.neg_log_sigma2, recipe.samples) == (0.75, 2, 8, 2)
-assert (recipe.beta2, recipe.init_sigma, recipe.lr, recipe.rho_lr) == (0.9, 0.025, 5e-4, 7.5e-4)
-on_test, on_validation = (statistics.pruned_errors(runner.shipped_record(recipe), part) for part in ("snr", "val"))
-headline_whole, headline_pruned = on_test[0], on_test[0.95]
-full_whole, full_at98 = on_validation[0], on_validation[0.98]
-assert headline_pruned - headline_whole <= 0.15 and on_test[0.98] > published.TABLE2[0.98] + 0.3
+assert (recipe.pi, recipe.neg_log_sigma1, recipe.neg_log_sigma2, recipe.closed_form) == (0.75, 2, 8, "slab")
+assert (recipe.beta2, recipe.init_sigma, recipe.lr, recipe.rho_lr) == (0.9, 0.025, 5e-4, 5e-4)
+on_test = statistics.pruned_errors(runner.shipped_record(recipe))
+headline_whole, headline_pruned = on_test[0], on_test[0.98]
+assert headline_pruned - headline_whole <= 0.3
 
 # One setting at a time
 faithful = searches.frame(short).query("row == 'mixture'")
@@ -70,7 +69,6 @@ shared = ["units", "epochs", "seed", "lr", "beta2", "samples", "kl_shares", "ini
 assert one_draw[shared].tolist() == wide[shared].tolist() and one_draw.rho_lr == wide.lr
 assert wide.pruned_95 - one_draw.pruned_95 > 0.12
 assert one_draw.score - slab.score > 0.12  # a standard error
-assert full_at98 > drawn.pruned_98 + 0.12
 assert abs(drawn.score - slab.score) < 0.01 and drawn.samples == 2 and drawn.rho_lr > slab.rho_lr
 median = {  # in decades, by the closed form, for one draw at the slab's best rates
     run.settings.get("closed_form"): statistics.snr_cut(run, 0.5)
@@ -79,11 +77,20 @@ median = {  # in decades, by the closed form, for one draw at the slab's best ra
 }
 median_drop = 10 ** (median[None] - median["slab"])
 assert median_drop > 5 and scored["samples"].max() == 2
-tuned = statistics.pruned_errors(runner.shipped_record(mnist.recipe("slab", "paper")))
-assert tuned[0.95] <= tuned[0]
+
+# At full length, the closed form stands deeper cuts
+at_length = (runner.shipped_record(mnist.recipe(row, "paper", 1200)) for row in ("slab", "two-draws", "gaussian"))
+full_slab, full_drawn, gaussian = (searches.pruning_ranking([record]).iloc[0] for record in at_length)
+lost = {name: run.pruned_98 - run.last_val_error for name, run in (("slab", full_slab), ("drawn", full_drawn))}
+assert lost["slab"] <= 0.3 < lost["drawn"] and full_slab.score < full_drawn.score
+assert full_drawn.score - full_slab.score < 0.12 and full_drawn.pruned_99 > full_slab.pruned_99 + 1
+assert full_drawn.last_val_error < full_slab.last_val_error and full_drawn.pruned_95 < full_slab.pruned_95
+assert full_slab.signal_removed < drawn.signal_removed < full_drawn.signal_removed
+assert gaussian.neg_log_sigma1 == full_slab.neg_log_sigma1 and gaussian.score < full_slab.score
+mixture_tries = len(estimators)
 rivals = searches.frame(searches.records("mnist-baselines")).groupby("method")["last_val_error"]
 rival_tries, rival = rivals.size().sum(), rivals.min()
-assert list(rival.index) == ["dropout", "sgd"] and rival_tries < len(estimators)
+assert list(rival.index) == ["dropout", "sgd"] and rival_tries < mixture_tries
 assert abs(rival["dropout"] - slab.last_val_error) < 0.05
 
 # The bandit

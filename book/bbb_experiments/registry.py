@@ -29,7 +29,7 @@ class Experiment(NamedTuple):
 
 _ON_MNIST = {"table1": "plan", "table2": "pruned", "figure2": "widest", "figure3": "widest", "figure4": "pruned"}
 EXPERIMENTS = {
-    "mnist": Experiment("mnist.Mnist", _ON_MNIST),
+    "mnist": Experiment("mnist.Mnist", _ON_MNIST, plan="all_runs"),
     "regression": Experiment("regression.Regression", {"figure5": "compared"}, plan="compared"),
     "bandit": Experiment("bandit.Bandit", {"figure6": "plan"}),
     "calibration": Experiment("calibration.Calibration"),

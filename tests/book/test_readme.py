@@ -68,8 +68,9 @@ def test_the_headline_errors_are_the_papers_and_the_records():
     networks = statistics.by_row([runner.shipped_record(run) for run in mnist.widest("paper")])
     for row, paper in published.TABLE1.items():
         assert f"| {SHORT_LABELS[row]} | {paper[1200]:.2f} | {networks[row].summary['test_error']:.2f} |" in README
-    pruned = statistics.pruned_errors(networks["mixture"])[0.95]
-    assert f"removed | {published.TABLE2[0.95]:.2f} | {pruned:.2f} |" in README
+    pruned = statistics.pruned_errors(networks["mixture"])[0.98]
+    assert f"removed | {published.TABLE2[0.98]:.2f} | {pruned:.2f} |" in README
+    assert f"misses {networks['mixture'].summary['last_test_error']:.2f}% when whole" in README
 
 
 def test_the_standing_against_monte_carlo_dropout_is_the_records():

@@ -51,7 +51,7 @@ def test_the_networks_are_those_of_table_1():
     for scale in ("smoke", "quick", "paper"):
         [settings] = plan(scale)
         assert settings.networks[2:] == [mnist.recipe("sgd", scale, seed=seed) for seed in range(5)]
-        assert set(settings.networks[:3]) <= set(mnist.plan(scale))
+        assert set(settings.networks[:3]) <= set(mnist.all_runs(scale))
 
 
 def test_an_exhibit_credits_the_training_of_its_networks(workspace, record):

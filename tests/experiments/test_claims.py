@@ -210,12 +210,14 @@ def test_the_measures_of_noise_are_the_usual_intervals():
         ({("gaussian", 1200, "adam")}, "depends on the prior"),
         ({("control", 1200, "adam")}, "depends on the prior"),
         ({("mixture", 400, "sgd"), ("local", 400, "adam")}, "depends on the optimiser and the estimator"),
-        ({("mixture", 400, "sgd"), ("mixture", 400, "adam")}, ""),  # it is the width that matters
+        ({("two-draws", 1200, "adam")}, "depends on the estimator"),
+        ({("two-draws", 1200, "adam"), ("control", 1200, "adam")}, "depends on the estimator"),  # which they share
+        ({("mixture", 400, "sgd"), ("control", 400, "adam")}, ""),  # it is the width that matters
         ({("scaled", 1200, "adam")}, ""),  # another objective
     ],
 )
 def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected, tmp_path):
-    runs = [*mnist.plan("paper"), *mnist.controls("paper")]
+    runs = mnist.all_runs("paper")
     for run, cell in zip(runs, statistics.places(runs), strict=True):
         pruned = 1.3 if cell in holding else 9.0
         pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
@@ -257,6 +259,14 @@ def test_a_comparison_gives_the_p_value_at_each_width():
 
     ours = decide(BY_ID["beats-sgd"], [make(run) for run in BY_ID["beats-sgd"].needs()]).ours
     assert "p = 0.002 / 0.12 / 1 " in ours  # 2 / 2**10, 2 / 2**4, and no image on which they differ
+
+
+def test_the_signal_that_a_cut_removes_is_that_of_the_lowest_ratios():
+    ratios = np.sort(np.random.default_rng(0).lognormal(-2, 1, 100_000))
+    [run] = BY_ID["table2"].needs()
+    counted = record(run, snr_counts=np.histogram(np.log10(ratios), SNR_EDGES)[0])
+    expected = np.square(ratios[:95_000]).sum() / np.square(ratios).sum()
+    assert statistics.signal_removed(counted, 0.95) == pytest.approx(expected, rel=0.01)
 
 
 def test_mcnemar_counts_only_the_images_on_which_two_networks_differ():
@@ -305,9 +315,9 @@ def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
 
 
 def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
-    for run in mnist.plan("paper"):
-        pruned = 1.35 if run.row == "slab" else 9.0
+    for run in mnist.all_runs("paper"):
+        pruned = 1.35 if run.samples == 2 else 9.0
         pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
     rows = claims.table(Workspace.open("paper", tmp_path), "table2").frame
     assert rows["Ours"].tolist() == ["1.30% → 9.00%", "1.30% → 1.35%"]
-    assert "closed-form slab" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"
+    assert "two draws" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"

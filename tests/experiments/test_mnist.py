@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 
 import bbb
-from bbb_experiments import mnist, published
+from bbb_experiments import mnist, published, registry
 from bbb_experiments.data import load_mnist
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import Mnist, outcomes, statistics, training
@@ -147,7 +147,7 @@ def test_the_interval_is_two_standard_errors():
         ({"kl_scale": 0.1}, "scaled"),
         ({"neg_log_sigma1": 3}, "scaled"),
         ({"sampling": "local"}, "local"),
-        ({"closed_form": "slab"}, "slab"),
+        ({"closed_form": "slab"}, "mixture"),
     ],
 )
 def test_a_departure_from_the_papers_objective_has_a_row_of_its_own(changes, row):
@@ -163,28 +163,42 @@ def test_the_paper_profile_is_the_papers_protocol():
     assert {run.units for run in mnist.widest("paper")} == {1200}
 
 
-def test_tables_1_and_2_judge_one_network_with_the_papers_estimator():
-    [run] = (run for run in mnist.widest("paper") if run.row == "mixture")
-    assert run in mnist.plan("paper") and run.samples in published.MNIST_GRID["samples"] and run.curve_samples
+def test_the_mixture_has_one_recipe_at_every_width_and_in_both_tables():
+    runs = [run for run in mnist.plan("paper") if (run.row, run.optimizer) == ("mixture", "adam")]
+    [pruned] = (run for run in mnist.widest("paper") if run.row == "mixture")
+    assert pruned in runs and pruned.curve_samples
+    assert {run.replace(units=1200, seed=0) for run in runs} == {pruned}
 
 
-def test_the_control_has_its_own_row_only_beside_the_settings_that_it_controls():
-    [control], headline = mnist.controls("paper"), mnist.recipe("mixture", "paper", 1200)
+def test_each_run_of_the_closed_form_has_a_control_with_the_papers_estimator():
+    controls = mnist.controls("paper")
+    assert {(run.units, run.seed) for run in controls} == {
+        (run.units, run.seed) for run in mnist.plan("paper") if run.closed_form
+    }
+    assert all(not run.closed_form and run.samples in published.MNIST_GRID["samples"] for run in controls)
+    assert set(controls) < set(registry.function("mnist", "plan")("paper"))
+    assert mnist.controls("quick") == mnist.controls("smoke") == []
+
+
+def test_a_control_has_its_own_row_only_beside_other_settings():
+    headline, twice, control = (mnist.recipe(row, "paper", 1200) for row in ("mixture", "two-draws", "control"))
 
     def rows(*runs):
         return [cell.row for cell in statistics.places(runs)]
 
-    assert rows(control, headline) == ["control", "mixture"]
+    assert rows(control, headline, twice) == ["control", "mixture", "two-draws"]
+    assert rows(control, twice) == ["control", "two-draws"]
     assert rows(control, control.replace(seed=1), headline.replace(units=400)) == ["mixture"] * 3
     assert rows(control, mnist.recipe("mixture", "paper", 1200, optimizer="sgd")) == ["mixture"] * 2
     assert rows(mnist.recipe("mixture", "paper"), Mnist(seed=7)) == ["mixture"] * 2
 
 
-def test_the_table_of_settings_names_the_widths_that_differ():
-    frame = mnist.settings_table([*mnist.plan("paper"), *mnist.controls("paper")], "paper").frame
+def test_the_table_of_settings_has_a_line_for_each_recipe():
+    frame = mnist.settings_table(mnist.all_runs("paper"), "paper").frame
     settings = dict(frame.to_numpy())
-    assert "`samples=2`" in settings["Scale mixture, 1200 units"] and "Dropout" in settings
-    assert settings["Scale mixture, 400 and 800 units"] == settings["Control"]
+    assert len(settings) == len(frame)
+    assert "`samples=2`" in settings["Two draws"] and "closed_form" in settings["Scale mixture"]
+    assert len(mnist.settings_table([Mnist(lr=0.1), Mnist(lr=0.2)], "paper").frame) == 2
 
 
 def test_a_shortened_run_keeps_the_ratio_of_its_rates():

@@ -160,14 +160,22 @@ def test_table1_is_the_papers_twelve_cells_and_the_second_table_has_the_rest():
     records = [runner.shipped_record(run) for run in mnist.plan("paper")]
     first, second = (table(records, "paper").frame for table in (mnist.table1, mnist.details_table))
     assert first["Paper"].tolist() == [f"{error:.2f}" for row in published.TABLE1.values() for error in row.values()]
-    assert "not the same at every width" in mnist.table1(records, "paper").caption
+    assert "closed-form slab" in mnist.table1(records, "paper").caption
     assert len(second) == len({(run.row, run.units, run.optimizer) for run in mnist.plan("paper")})
 
 
-@pytest.mark.parametrize("row", ["mixture", "slab"])
+@pytest.mark.parametrize("row", ["two-draws", "slab"])
 def test_an_estimators_full_run_is_its_best_in_the_search_with_the_drift_kept(row):
     full = mnist.recipe(row, "paper", 1200)
     searched = full.replace(epochs=100, lr=6 * full.lr, rho_lr=6 * full.rho_lr, seed=100, test=False, test_samples=10)
-    tries = [record for record in searches.records("mnist-pruning") if settings_of(record).row == row]
+    tries = [
+        record for record in searches.records("mnist-pruning") if settings_of(record).closed_form == full.closed_form
+    ]
     best = min(tries, key=lambda record: searches.pruning_ranking([record])["score"].item())
     assert searched.to_dict() == pytest.approx(settings_of(best).to_dict())
+
+
+def test_the_mixtures_row_has_the_estimator_that_scored_best_on_the_validation_set_at_full_length():
+    finalists = [runner.shipped_record(mnist.recipe(row, "paper", 1200)) for row in ("two-draws", "slab")]
+    best = min(finalists, key=lambda record: searches.pruning_ranking([record])["score"].item())
+    assert settings_of(best) == mnist.recipe("mixture", "paper", 1200)

@@ -11,7 +11,6 @@ from bbb_experiments.claims.variations import (
     Needs,
     Variation,
     bands,
-    of_pruning,
     of_training,
     of_training_and_prior,
 )
@@ -19,10 +18,11 @@ from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
 from bbb_experiments.regression.plans import JUDGED_PRIOR
 
 _ADAM = "the baselines were trained by Adam, where the paper's are by plain gradient descent"
-_MEAN_EPOCH = "most Bayesian networks had their epoch chosen at the mean weights, where the paper averages draws"
-_TRIES = "the widest mixture had more tries in the search than its rivals"
-_DRAWS = "the search for pruning tried at most two draws for each step, where the paper's tried up to ten"
-_MODES = "no search scored the modes, and the closed-form slab, which has two at 400 units, has not run in full at this width"
+_MEAN_EPOCH = (
+    "the networks with the Gaussian prior had their epoch chosen at the mean weights, where the paper averages draws"
+)
+_TRIES = "the mixture had more tries in the search than its rivals"
+_SLAB = "the mixture has the closed-form slab, and the paper's estimator was tried with up to two draws, not ten"
 _NARROW_START = (
     "the posterior starts far narrower than its prior, unlike the paper's; the few wide starts tried did worse"
 )
@@ -82,7 +82,7 @@ CLAIMS = (
         _cells("mixture", "dropout"),
         rules.like_dropout,
         of_training("dropout"),
-        f"{_ADAM}; {_TRIES}; and {_MEAN_EPOCH}",
+        f"{_ADAM}; {_TRIES}; and {_SLAB}",
     ),
     Claim(
         "beats-sgd",
@@ -93,7 +93,7 @@ CLAIMS = (
         _cells("mixture", "sgd"),
         rules.beats("sgd"),
         of_training("sgd"),
-        f"{_ADAM}; {_TRIES}; and {_MEAN_EPOCH}",
+        f"{_ADAM}; {_TRIES}; and {_SLAB}",
     ),
     Claim(
         "mixture-helps",
@@ -136,8 +136,8 @@ CLAIMS = (
         "the 75% cut lies between them",
         _widest("mixture"),
         rules.figure4,
-        of_pruning(),
-        _MODES,
+        of_training_and_prior(),
+        _SLAB,
     ),
     Claim(
         "table2",
@@ -147,8 +147,8 @@ CLAIMS = (
         "it rises by at most 0.10 points at 75% and 0.30 at 98%",
         _widest("mixture"),
         rules.table2,
-        of_pruning(),
-        _DRAWS,
+        of_training_and_prior(),
+        _SLAB,
     ),
     Claim(
         "figure5",

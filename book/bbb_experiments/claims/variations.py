@@ -1,9 +1,10 @@
 """The other optimisers, priors and estimators that ran at the paper's scale, and under which a rule is tried again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from bbb_experiments import mnist, regression
+from bbb_experiments.mnist.statistics import Cell, places
 from bbb_experiments.published import WIDTHS
 from bbb_experiments.regression.plans import OTHER_PRIOR
 from bbb_experiments.runs import Settings
@@ -14,8 +15,8 @@ Needs = Callable[[], Sequence[Settings]]
 class Variation(NamedTuple):
     """``needs`` lists the runs that the rule reads in place of the claim's own.
 
-    Where those are narrower networks, ``control`` lists Table 1's runs at that width. The variation counts only if those
-    agree with the claim's own, which keeps an effect of the width from being put down to the setting.
+    Where those differ in more than the setting, ``control`` lists the nearest runs without the setting. The variation counts
+    only if those agree with the claim's own, which keeps another cause from being put down to the setting.
     """
 
     setting: str
@@ -24,35 +25,53 @@ class Variation(NamedTuple):
     control: Needs | None = None
 
 
-def of_training(*rivals: str) -> tuple[Variation, Variation]:
-    """The mixture prior and its rivals under plain gradient descent, and under local reparameterisation."""
-    narrow, control = WIDTHS[0], _runs(WIDTHS[0], "mixture", *rivals)
-    descent, local = _runs(narrow, "mixture", *rivals, optimizer="sgd"), _runs(narrow, "local", *rivals)
+def of_training(*rivals: str, widths: Sequence[int] = WIDTHS) -> tuple[Variation, ...]:
+    """The mixture prior and its rivals under plain gradient descent, and under other estimators."""
+    narrow, wide = WIDTHS[0], WIDTHS[-1]
+
+    def beside_rivals(row: str, *units: int, optimizer: str = "adam") -> Needs:
+        return _runs({Cell(each, width, optimizer) for each in (row, *rivals) for width in units})
+
     return (
-        Variation("optimiser", f"plain gradient descent at {narrow} units", descent, control),
-        Variation("estimator", f"local reparameterisation at {narrow} units", local, control),
+        Variation(
+            "optimiser",
+            f"plain gradient descent at {narrow} units",
+            beside_rivals("mixture", narrow, optimizer="sgd"),
+            beside_rivals("control", narrow),
+        ),
+        Variation(
+            "estimator",
+            f"local reparameterisation at {narrow} units",
+            beside_rivals("local", narrow),
+            beside_rivals("control", narrow),
+        ),
+        Variation(
+            "estimator",
+            f"the paper's estimator and two draws at {wide} units",
+            beside_rivals("two-draws", wide),
+            beside_rivals("mixture", wide),
+        ),
+        Variation(
+            "prior",
+            "the control's wider prior and the paper's estimator",
+            beside_rivals("control", *widths),
+            beside_rivals("two-draws", wide),
+        ),
     )
 
 
 def of_training_and_prior(*rivals: str) -> tuple[Variation, ...]:
     """For a claim about the widest Bayesian network that does not name its prior."""
-    gaussian = Variation("prior", "the Gaussian prior", _runs(WIDTHS[-1], "gaussian", *rivals))
-    control = Variation(
-        "prior",
-        "the control's wider prior, and its other settings",
-        lambda: [mnist.recipe("control", "paper", WIDTHS[-1]), *_runs(WIDTHS[-1], *rivals)()],
-    )
-    return *of_training(*rivals), gaussian, control
+    gaussian = _runs({Cell(row, WIDTHS[-1]) for row in ("gaussian", *rivals)})
+    return *of_training(*rivals, widths=WIDTHS[-1:]), Variation("prior", "the Gaussian prior", gaussian)
 
 
-def of_pruning() -> tuple[Variation, ...]:
-    case = f"the closed-form slab and a narrower prior at {WIDTHS[0]} units"
-    return Variation("estimator", case, _runs(WIDTHS[0], "slab"), _runs(WIDTHS[0], "mixture")), *of_training_and_prior()
+def _runs(cells: Collection[Cell]) -> Needs:
+    def needs() -> list[mnist.Mnist]:
+        runs = mnist.all_runs("paper")
+        return [run for run, cell in zip(runs, places(runs), strict=True) if cell in cells]
 
-
-def _runs(units: int, *rows: str, optimizer: str = "adam") -> Needs:
-    wanted = {(row, units, optimizer) for row in rows}
-    return lambda: [run for run in mnist.plan("paper") if (run.row, run.units, run.optimizer) in wanted]
+    return needs
 
 
 def bands(prior: str) -> Needs:

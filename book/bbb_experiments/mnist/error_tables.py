@@ -12,12 +12,12 @@ from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
 from bbb_experiments.runs import BAYESIAN_SETTINGS, Record
 
-ROWS = (*published.TABLE1, "control", "weight-decay", "local", "slab", "scaled")
+ROWS = (*published.TABLE1, "two-draws", "control", "weight-decay", "local", "scaled")
 SHORT_LABELS = LABELS | {
     "gaussian": "Gaussian prior",
     "mixture": "Scale mixture",
+    "two-draws": "Two draws",
     "control": "Control",
-    "slab": "Closed-form slab",
     "scaled": "Scaled KL (a departure)",
 }
 TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS)
@@ -26,23 +26,18 @@ _USUAL = {"rho_lr": None, "samples": 1, "sampling": "weights", "closed_form": No
 
 
 def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
-    """A line for each row, or for each group of its widths where they differ in their settings."""
-    widths: dict[str, dict[str, set[int]]] = {}
-    for run, cell in zip(runs, statistics.places(runs), strict=True):
-        settings = run.describe(*TUNED, *(name for name, usual in _USUAL.items() if getattr(run, name) != usual))
-        widths.setdefault(row_label(cell.row, cell.optimizer), {}).setdefault(settings, set()).add(cell.units)
-    rows = {
-        label + (f", {' and '.join(map(str, sorted(units)))} units" if len(kinds) > 1 else ""): settings
-        for label, kinds in widths.items()
-        for settings, units in kinds.items()
-    }
+    def described(run: Mnist) -> str:
+        return run.describe(*TUNED, *(name for name, usual in _USUAL.items() if getattr(run, name) != usual))
+
+    placed = zip(statistics.places(runs), runs, strict=True)
+    rows = dict.fromkeys((row_label(cell.row, cell.optimizer), described(run)) for cell, run in placed)
     return Table(
         "mnist-settings",
         "Settings for MNIST",
         f"Each run has {runs[0].epochs} epochs, and a Bayesian prediction averages {runs[0].test_samples} draws. The "
         r"prior's standard deviations are given as $-\ln \sigma$. Learning rates are for a loss that is summed over the "
         "batch. Unless `init_mu_std` says otherwise, the initial weights have a variance of one over a layer's inputs.",
-        frame=pd.DataFrame(rows.items(), columns=["Method", "Settings"]),
+        frame=pd.DataFrame(list(rows), columns=["Method", "Settings"]),
         scale=scale,
         seeds=sorted({run.seed for run in runs}),
     )
@@ -71,12 +66,6 @@ def errors(records: Sequence[Record]) -> pd.DataFrame:
 
 def table1(records: Sequence[Record], scale: str) -> Table:
     data = errors(records)
-    mixtures = {
-        Mnist.from_dict(seeds[0].settings).replace(units=1, seed=0)
-        for cell, seeds in statistics.cells(records).items()
-        if (cell.row, cell.optimizer) == ("mixture", "adam")
-    }
-    two_recipes = " The mixture's settings are not the same at every width." * (len(mixtures) > 1)
     rows = [
         {
             "Method": SHORT_LABELS[row["method"]],
@@ -94,7 +83,7 @@ def table1(records: Sequence[Record], scale: str) -> Table:
         "Classification error on MNIST",
         f"Test error in percent. Ours is the mean over the seeds, trained with Adam for {_epochs(records)} epochs and taken "
         "at the epoch that the validation set chose. “No regulariser” is the paper's “SGD”, and the two priors are Bayes "
-        f"by Backprop.{two_recipes}",
+        f"by Backprop.{estimator_of(records)}",
         frame=pd.DataFrame(rows),
         data=data,
         group="Method",
@@ -162,6 +151,12 @@ def error_chart(records: Sequence[Record], scale: str) -> Figure:
 
 def row_label(row: str, optimizer: str) -> str:
     return SHORT_LABELS[row] + (", gradient descent" if optimizer == "sgd" else "")
+
+
+def estimator_of(records: Sequence[Record]) -> str:
+    """A sentence for a caption, if the mixture was not trained by the paper's estimator."""
+    closed = any(record.settings.get("closed_form") for record in records)
+    return " Our mixture is trained with the closed-form slab, another estimator of the paper's objective." * closed
 
 
 def _epochs(records: Sequence[Record]) -> int:

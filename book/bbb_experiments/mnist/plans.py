@@ -56,15 +56,15 @@ CHOSEN_FOR_PAPER: Choices = {
     },
 }
 
-# Changes to the mixture's settings. Those that prune are each estimator's best in searches/mnist-pruning.toml, with rates
-# scaled as above. The paper's estimator takes the mixture's row where it has run, and the unchanged settings are its control.
-_NARROW_PRIOR = {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8}
-PRUNABLE = {"samples": 2, **_NARROW_PRIOR, "rho_lr": 7.5e-4, "curve_samples": 10}
-PRUNABLE_WIDTHS = (1200,)
+# Changes to the mixture's settings above, which were chosen for accuracy alone. The two that prune are each estimator's
+# best in searches/mnist-pruning.toml, with rates scaled as above. At full length the slab scored better on the
+# validation set, so at the paper's scale it takes the mixture's row.
+_PRUNABLE = {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8, "curve_samples": 10}
 VARIANTS: dict[str, dict[str, Any]] = {
+    "slab": _PRUNABLE | {"closed_form": "slab", "rho_lr": 5e-4},
+    "two-draws": _PRUNABLE | {"samples": 2, "rho_lr": 7.5e-4},
     "control": {},
     "local": {"sampling": "local"},
-    "slab": {"closed_form": "slab", **_NARROW_PRIOR, "rho_lr": 5e-4, "curve_samples": 10},
 }
 
 # What turns a full-length run into one that a reader can wait for. It is scored on the validation set alone.
@@ -77,9 +77,8 @@ def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str
     checks.one_of("optimizer", optimizer, CHOSEN)
     checks.one_of("row", row, [*CHOSEN[optimizer], *VARIANTS])
     rows = (CHOSEN_FOR_PAPER if scale == "paper" else CHOSEN)[optimizer]
+    row = "slab" if (row, scale, optimizer) == ("mixture", "paper", "adam") else row
     chosen = rows["mixture"] | VARIANTS[row] if row in VARIANTS else rows[row]
-    if (row, scale, optimizer) == ("mixture", "paper", "adam") and units in PRUNABLE_WIDTHS:
-        chosen = chosen | PRUNABLE
     units = WIDTHS[scale][0] if scale == "smoke" else units
     return Mnist(**chosen, **SCALES[scale], optimizer=optimizer, units=units, seed=seed)
 
@@ -93,18 +92,23 @@ def plan(scale: str) -> list[Mnist]:
         runs += [recipe(row, scale, seed=seed) for row in ("dropout", "mixture") for seed in (1, 2)]
         runs += [recipe("local", scale), *(recipe("scaled", scale, units) for units in WIDTHS[scale])]
         runs += [recipe(row, scale, optimizer="sgd") for row in PAPER_ROWS]
-        runs.append(recipe("slab", scale))
     return runs
 
 
 def controls(scale: str) -> list[Mnist]:
-    """The mixture with the settings that were chosen for accuracy alone, wherever Table 1 has others."""
-    check_scale(scale)
-    return [recipe("control", scale, units) for units in PRUNABLE_WIDTHS if scale == "paper"]
+    """The mixture under the paper's estimator, wherever Table 1 has the closed-form slab."""
+    replaced = [run for run in plan(scale) if run.closed_form]
+    runs = [recipe("control", scale, run.units, run.seed) for run in replaced]
+    return runs and [*runs, recipe("two-draws", scale, WIDTHS[scale][-1])]
 
 
-def is_control(run: Mnist) -> bool:
-    return run.units in PRUNABLE_WIDTHS and run == recipe("control", "paper", run.units, run.seed)
+def control_name(run: Mnist) -> str | None:
+    """Which of the two kinds of control has these settings, if either."""
+    return next((row for row in ("two-draws", "control") if run == recipe(row, "paper", run.units, run.seed)), None)
+
+
+def all_runs(scale: str) -> list[Mnist]:
+    return [*plan(scale), *controls(scale)]
 
 
 def shortened(run: Mnist, changes: dict[str, Any] = SHORT) -> Mnist:
@@ -126,5 +130,5 @@ def widest(scale: str) -> list[Mnist]:
 
 
 def pruned(scale: str) -> list[Mnist]:
-    """The widest runs and their control, which Table 2 and Figure 4 show together."""
+    """The widest runs and their controls, which Table 2 and Figure 4 show together."""
     return [*widest(scale), *(run for run in controls(scale) if run.units == WIDTHS[scale][-1])]

@@ -8,19 +8,19 @@ from matplotlib import ticker
 
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
-from bbb_experiments.mnist.error_tables import SHORT_LABELS
+from bbb_experiments.mnist.error_tables import SHORT_LABELS, estimator_of
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.runs import Record
 
 RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": "at random"}
 _LINES = {"snr": "-", "magnitude": "--", "random": ":"}
-OURS = {"mixture": "Ours", "control": "Our control", "slab": "Ours, closed-form slab"}
+OURS = {"mixture": "Ours", "two-draws": "Two draws", "control": "Control"}
 _NOTES = {
-    "control": " The control has the settings that were chosen for accuracy alone: a wider prior, and one draw for each step.",
-    "slab": " The closed-form slab is our estimator of the same objective, with a narrower prior from the paper's grid.",
+    "two-draws": " “Two draws” has the same prior and the paper's estimator, with two draws for each step.",
+    "control": " The control has the paper's estimator with one draw, and a wider prior that was chosen for accuracy alone.",
 }
-_ORDER = ("mixture", "control", "slab", "scaled", "gaussian", "dropout", "sgd")
+_ORDER = (*OURS, "scaled", "gaussian", "dropout", "sgd")
 
 
 def curves(records: Sequence[Record]) -> pd.DataFrame:
@@ -36,9 +36,14 @@ def curves(records: Sequence[Record]) -> pd.DataFrame:
 
 
 def mixtures(records: Sequence[Record]) -> dict[str, Record]:
-    """The widest networks with the paper's prior and objective: Table 1's, its control, and the closed-form slab."""
+    """The widest networks with the paper's prior and objective: Table 1's, and its controls."""
     found = statistics.by_row(records)
     return {row: found[row] for row in OURS if row in found}
+
+
+def networks_of(shown: dict[str, Record]) -> str:
+    """Sentences for a caption."""
+    return estimator_of(list(shown.values())) + "".join(_NOTES.get(row, "") for row in shown)
 
 
 def table2(records: Sequence[Record], scale: str) -> Table:
@@ -56,7 +61,7 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         "Classification error after pruning",
         "Test error in percent with the mixture prior, pruned by signal-to-noise and not retrained. The paper's network "
         f"has {published.WIDTHS[-1]} units. We have {first.settings['units']} units and one seed, and prune after the "
-        f"last of {first.settings['epochs']} epochs.{''.join(_NOTES.get(row, '') for row in shown)}",
+        f"last of {first.settings['epochs']} epochs.{networks_of(shown)}",
         frame=pd.DataFrame(cells),
         data=pd.concat([paper, ours]),
         records=records,
@@ -119,7 +124,8 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
         "Signal-to-noise ratio of the weights",
         f"The mixture prior at {record.settings['units']} units, after the last epoch. Three quarters of the weights lie left of a dashed "
         f"line. The density is a Gaussian estimate with a bandwidth of {statistics.SNR_BANDWIDTH} decades. The lower "
-        "axis spans the range of the paper's, whose “dB” we read as the plain logarithm to base ten.",
+        "axis spans the range of the paper's, whose “dB” we read as the plain logarithm to base ten."
+        + networks_of(shown),
         alt="The density and the cumulative distribution of the signal-to-noise ratio on a logarithmic axis, with a "
         "vertical line at the ratio below which three quarters of the weights lie.",
         figure=figure,
@@ -130,9 +136,7 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
 
 
 def export_table(records: Sequence[Record], scale: str) -> Table:
-    shown = mixtures(records)
-    row = "slab" if "slab" in shown else "mixture"
-    record = shown[row]
+    record = next(iter(mixtures(records).values()))
     arrays = record.arrays
     sizes = np.where(arrays["fractions"] == 0, arrays["dense_bytes"], arrays["exported_bytes"])
     data = pd.DataFrame({"removed": arrays["fractions"], "test_error": 100 * arrays["exported_error"], "bytes": sizes})
@@ -147,7 +151,7 @@ def export_table(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "exported",
         "The pruned network as an ordinary one",
-        f"The {record.settings['units']}-unit network with the {SHORT_LABELS[row].lower()}, at its mean weights. Sizes are of "
+        f"The {record.settings['units']}-unit network with the scale mixture, at its mean weights. Sizes are of "
         "safetensors files of 32-bit floats; a sparse matrix is stored in compressed rows, with 32-bit indices.",
         frame=pd.DataFrame(cells),
         data=data,

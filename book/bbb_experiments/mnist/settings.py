@@ -74,12 +74,12 @@ class Mnist(Recipe):
 
     @property
     def row(self) -> str:
-        """Its row in Table 1: the method, "local" or "slab" for another estimator, "scaled" for another objective."""
+        """Its row in Table 1: the method, "local" for local reparameterisation, "scaled" for another objective."""
         if self.sampling == "local":
             return "local"
         grid = published.MNIST_GRID
         on_grid = all(getattr(self, name) in (None, *grid[name]) for name in ("pi", "neg_log_sigma1", "neg_log_sigma2"))
-        return (self.closed_form or self.method) if on_grid and self.kl_scale in (None, 1) else "scaled"
+        return self.method if on_grid and self.kl_scale in (None, 1) else "scaled"
 
     def network(self) -> nn.Sequential:
         """The untrained network."""

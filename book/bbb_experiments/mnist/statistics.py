@@ -1,5 +1,6 @@
 """What the tables, the figures and the verdicts compute from MNIST records."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import ndimage, stats
 
 from bbb_experiments.mnist.outcomes import SNR_EDGES
-from bbb_experiments.mnist.plans import is_control
+from bbb_experiments.mnist.plans import control_name
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.runs import Record, refuse_diverged
 
@@ -25,13 +26,11 @@ class Cell(NamedTuple):
 
 
 def places(runs: Sequence[Mnist]) -> list[Cell]:
-    """Each run's cell. The control has a row of its own only beside other settings of the mixture, at the same width."""
+    """Each run's cell. A control has a row of its own only beside other settings of the mixture, at the same width."""
     own = [Cell(run.row, run.units, run.optimizer) for run in runs]
-    taken = {cell for cell, run in zip(own, runs, strict=True) if not is_control(run)}
-    return [
-        cell._replace(row="control") if cell in taken and is_control(run) else cell
-        for cell, run in zip(own, runs, strict=True)
-    ]
+    named = list(zip(own, map(control_name, runs), strict=True))
+    kinds = Counter(cell for cell, _ in set(named))
+    return [cell._replace(row=name) if name and kinds[cell] > 1 else cell for cell, name in named]
 
 
 def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
@@ -97,6 +96,13 @@ def snr_cut(record: Record, share: float) -> float:
     """The log10 ratio below which this share of the weights lies."""
     counts = record.arrays["snr_counts"]
     return float(np.interp(share, counts.cumsum() / counts.sum(), SNR_EDGES[1:]))
+
+
+def signal_removed(record: Record, share: float) -> float:
+    """How much of the sum of (mu / sigma)^2 lies in this share of the weights, those with the lowest ratios."""
+    counts = record.arrays["snr_counts"]
+    signal = counts * 100 ** centres(SNR_EDGES)
+    return float(np.interp(share, counts.cumsum() / counts.sum(), signal.cumsum() / signal.sum()))
 
 
 def snr_modes(record: Record) -> tuple[float, float] | None:

@@ -24,7 +24,7 @@ _METHODS = {
     "mixture": ("Bayes by Backprop, scale mixture", BLUE),
     "control": ("Bayes by Backprop, control", OLIVE),
     "local": ("Local reparameterisation", PINK),
-    "slab": ("Bayes by Backprop, closed-form slab", WINE),
+    "two-draws": ("Bayes by Backprop, two draws", WINE),
     "scaled": ("Bayes by Backprop, scaled KL", INDIGO),
     "temperature": ("Temperature scaling", ORANGE),
     "mc-dropout": ("Monte Carlo dropout", OLIVE),

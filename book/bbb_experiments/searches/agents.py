@@ -50,7 +50,9 @@ def projections(searched: Sequence[Record]) -> pd.DataFrame:
     return means.assign(agent=[settings.name for settings in means["settings"]])
 
 
-def projections_table(searched: Sequence[Record]) -> Table:
+def projections_table(
+    searched: Sequence[Record], name: str = "bandit-long-search", title: str = "The longer search on the bandit"
+) -> Table:
     means, steps = projections(searched), searched[0].settings["steps"]
     runs = frame(searched).reset_index().dropna(axis=1, how="all")
     rows = [
@@ -64,8 +66,8 @@ def projections_table(searched: Sequence[Record]) -> Table:
         for run, beaten in zip(means.itertuples(), means["agent"].duplicated(), strict=True)
     ]
     return Table(
-        "bandit-long-search",
-        "The longer search on the bandit",
+        name,
+        title,
         f"Means over {runs['seed'].nunique()} seeds, after {steps:,} steps. The last column carries the second "
         f"half's rate on to step {published.BANDIT_STEPS:,}. Each agent's lowest in this table is in bold. A row names "
         r"the optimiser and its rate, then any other rate for $\rho$, first $\sigma$, or spread of the first weights. "

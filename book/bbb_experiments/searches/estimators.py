@@ -1,5 +1,6 @@
 """The search for one network that is both accurate and prunable."""
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -17,22 +18,27 @@ SCORED = {"last_val_error": "Whole", "pruned_95": "95% pruned", "pruned_98": "98
 def pruning_ranking(searched: Sequence[Record]) -> pd.DataFrame:
     """A row for each run, best first. Its score is the mean of three validation errors of the last epoch."""
     runs = frame(searched).reset_index()
+    runs["signal_removed"] = [math.nan if run.diverged else statistics.signal_removed(run, 0.98) for run in searched]
     return runs.assign(score=runs[list(SCORED)].mean(axis=1, skipna=False)).sort_values("score", ignore_index=True)
 
 
-def estimators_table(searched: Sequence[Record]) -> Table:
+def estimators_table(
+    searched: Sequence[Record], name: str = "mnist-estimators", title: str = "Accuracy and pruning together"
+) -> Table:
     data = pruning_ranking(searched)
     cells = {
         "Complexity cost": ["closed-form slab" if form == "slab" else "drawn" for form in data["closed_form"]],
         "Draws": data["samples"],
         r"Rate for $\mu$": data["lr"].map("{:g}".format),
         r"Rate for $\rho$": data["rho_lr"].map("{:g}".format),
-    } | {title: data[name].map("{:.2f}".format) for name, title in (SCORED | {"score": "Score"}).items()}
+    } | {heading: data[error].map("{:.2f}".format) for error, heading in (SCORED | {"score": "Score"}).items()}
+    cells["Signal cut"] = data["signal_removed"].map("{:.0%}".format)
     return Table(
-        "mnist-estimators",
-        "Accuracy and pruning together",
+        name,
+        title,
         f"Validation error in percent, at {data['units'].max()} units after {data['epochs'].max()} epochs, on one seed. "
-        "The score is the mean of the three errors, and was fixed before the runs.",
+        "The score is the mean of the three errors, and was fixed before the runs. “Signal cut” is the share of "
+        r"$\sum (\mu / \sigma)^2$ that is lost when 98% of the weights are removed.",
         frame=pd.DataFrame(cells),
         data=data.dropna(axis=1, how="all"),
         records=searched,
