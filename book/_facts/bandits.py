@@ -20,6 +20,7 @@ assert p < 0.05 and bandit.plan("paper")[0].reward_sd == 1
 median, worst = regret.median(), regret.max()
 lead = regret["greedy"] - regret["thompson"]  # on each seed
 assert median["greedy"] < median["thompson"] and 0.9 < lead[regret["greedy"].idxmax()] / lead.sum() < 1
+assert abs(mean["greedy"] / mean["epsilon-5"] - 1) < 0.05
 other_greedy = bandit.summaries(searches.records("bandit-asides")).query("agent == 'greedy'")["regret"].mean()
 assert mean["thompson"] < other_greedy < mean["greedy"]
 

@@ -3,7 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from bbb_experiments import bandit, claims, mnist
+import numpy as np
+
+from bbb_experiments import bandit, claims, mnist, published
 from bbb_experiments.config import Config
 from bbb_experiments.mnist import statistics
 from bbb_experiments.runs import runner
@@ -11,12 +13,14 @@ from bbb_experiments.runs import runner
 verdicts = {each.id: each for each in claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1))}
 total, count = len(verdicts), Counter(each.verdict for each in verdicts.values())
 assert all(each.caveat for each in verdicts.values() if each.verdict == "not reproduced")
-assert verdicts["like-dropout"].verdict == "reproduced" and verdicts["mixture-helps"].within_noise
+assert verdicts["mixture-helps"].within_noise
 assert verdicts["figure5"].verdict != "not reproduced" and verdicts["table2"].verdict == "reproduced"
 
 error = {row: statistics.mean_over_widths(verdicts["like-dropout"].records, row) for row in ("mixture", "dropout")}
+paper = {row: float(np.mean([*published.TABLE1[row].values()])) for row in error}
+assert abs(error["mixture"] - paper["mixture"]) < 0.05 and error["dropout"] < min(error["mixture"], paper["dropout"])
 
-errors = statistics.pruned_errors(verdicts["table2"].records[0])
+errors = statistics.mean_pruned_errors(verdicts["table2"].records)
 whole, pruned = errors[0], errors[0.98]
 drawn = statistics.pruned_errors(runner.shipped_record(mnist.recipe("two-draws", "paper", 1200)))
 assert drawn[0.95] - drawn[0] <= 0.15 and drawn[0.98] - drawn[0] > 0.3

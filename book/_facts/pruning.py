@@ -6,9 +6,12 @@ from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.runs import Record, runner
 
+widest = statistics.seeds_by_row([runner.shipped_record(run) for run in mnist.pruned("paper")])
 
-def shipped(row: str, units: int = 1200, optimizer: str = "adam") -> Record:
-    return runner.shipped_record(mnist.recipe(row, "paper", units, optimizer=optimizer))
+
+def shipped(row: str, units: int = 1200) -> Record:
+    """Under Adam, on the first seed."""
+    return runner.shipped_record(mnist.recipe(row, "paper", units))
 
 
 def named(errors: dict[float, float]) -> dict[str, float]:
@@ -16,8 +19,8 @@ def named(errors: dict[float, float]) -> dict[str, float]:
     return found | {"lost": errors[0.95] - errors[0], "lost98": errors[0.98] - errors[0]}
 
 
-def pruned(row: str, by: str = "snr", units: int = 1200, optimizer: str = "adam") -> dict[str, float]:
-    return named(statistics.pruned_errors(shipped(row, units, optimizer), by))
+def pruned(row: str, by: str = "snr") -> dict[str, float]:
+    return named(statistics.mean_pruned_errors(widest[row], by))
 
 
 def modes(record: Record) -> list[float]:
@@ -26,7 +29,8 @@ def modes(record: Record) -> list[float]:
 
 paper = named(published.TABLE2)
 mixture, two_draws, control, gaussian, scaled = map(pruned, ("mixture", "two-draws", "control", "gaussian", "scaled"))
-validation = pruned("mixture", "val")
+validation, seeds = pruned("mixture", "val"), len(widest["mixture"])
+worst_loss = max(named(statistics.pruned_errors(record, "val"))["lost"] for record in widest["mixture"])
 narrow = [
     named(statistics.pruned_errors(runner.shipped_record(run)))
     for run in mnist.plan("paper")
@@ -35,9 +39,10 @@ narrow = [
 narrow_at98 = [end(each["at98"] for each in narrow) for end in (min, max)]
 assert max(each["lost"] for each in (mixture, two_draws, gaussian, scaled)) <= 0.15 and control["lost"] > 5
 assert max(each["lost98"] for each in (mixture, gaussian, scaled)) <= 0.3 < two_draws["lost98"]
-assert mixture["lost"] < 0.15 < validation["lost"] < 0.2 and mixture["lost98"] < validation["lost98"]
+assert mixture["lost"] < validation["lost"] < 0.15 < worst_loss < 0.2 and mixture["lost98"] < validation["lost98"] < 0.3
+assert all(named(statistics.pruned_errors(record))["lost98"] < 0.15 for record in widest["mixture"])
 assert all(abs(mixture["whole"] - each["whole"]) < 0.12 for each in (two_draws, control))  # a standard error
-assert mixture["whole"] != shipped("mixture").summary["test_error"] and shipped("mixture").summary["best_epoch"] < 600
+assert abs(mixture["whole"] - statistics.mean(widest["mixture"])) > 0.01
 assert (
     max(each["lost"] for each in narrow) < 0.05 and 0.02 * shipped("mixture", 400).arrays["snr_counts"].sum() < 10_000
 )
@@ -46,13 +51,14 @@ assert (settings.pi, settings.neg_log_sigma1, settings.neg_log_sigma2, settings.
 assert mnist.recipe("two-draws", "paper").prior == mnist.recipe("mixture", "paper").prior
 
 by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "dropout", "sgd")}
-at99 = {by: statistics.pruned_errors(shipped("mixture"), by)[0.99] for by in ("snr", "magnitude")}
-assert pruned("mixture", "magnitude")["at98"] <= mixture["at98"] and at99["snr"] < at99["magnitude"]
-assert by_size["mixture"] <= mixture["at95"] and min(by_size["dropout"], by_size["sgd"]) > 20
+by_ratio, by_mean = (statistics.mean_pruned_errors(widest["mixture"], by) for by in ("snr", "magnitude"))
+assert all(abs(by_ratio[share] - by_mean[share]) < 0.12 for share in by_ratio)  # a standard error
+assert min(by_size["dropout"], by_size["sgd"]) > 2 * by_size["mixture"]
+assert all(statistics.pruned_errors(shipped(row), "magnitude")[0.95] > by_size[row] for row in ("dropout", "sgd"))
 
 our_modes = modes(shipped("mixture"))
 assert not modes(shipped("two-draws")) and not modes(shipped("control"))
-for record in shipped("mixture"), shipped("gaussian"):
+for record in *widest["mixture"], shipped("gaussian"):
     lower, upper = modes(record)
     assert lower < 10 ** statistics.snr_cut(record, 0.75) < upper < 10 ** statistics.snr_cut(record, 0.98) < 1
 density, ratios = statistics.snr_density(shipped("mixture")), statistics.centres(SNR_EDGES)

@@ -13,7 +13,8 @@ probes = searches.records("mnist-probes")
 recipe = mnist.recipe("mixture", "paper", units=1200)
 assert (recipe.pi, recipe.neg_log_sigma1, recipe.neg_log_sigma2, recipe.closed_form) == (0.75, 2, 8, "slab")
 assert (recipe.beta2, recipe.init_sigma, recipe.lr, recipe.rho_lr) == (0.9, 0.025, 5e-4, 5e-4)
-on_test = statistics.pruned_errors(runner.shipped_record(recipe))
+seeds = [runner.shipped_record(run) for run in mnist.plan("paper") if run.replace(seed=0) == recipe]
+on_test, seed_count = statistics.mean_pruned_errors(seeds), len(seeds)
 headline_whole, headline_pruned = on_test[0], on_test[0.98]
 assert headline_pruned - headline_whole <= 0.3
 
@@ -88,10 +89,17 @@ assert full_drawn.last_val_error < full_slab.last_val_error and full_drawn.prune
 assert full_slab.signal_removed < drawn.signal_removed < full_drawn.signal_removed
 assert gaussian.neg_log_sigma1 == full_slab.neg_log_sigma1 and gaussian.score < full_slab.score
 mixture_tries = len(estimators)
-rivals = searches.frame(searches.records("mnist-baselines")).groupby("method")["last_val_error"]
-rival_tries, rival = rivals.size().sum(), rivals.min()
-assert list(rival.index) == ["dropout", "sgd"] and rival_tries < mixture_tries
-assert abs(rival["dropout"] - slab.last_val_error) < 0.05
+
+# The baselines get as many tries
+baselines = searches.records("mnist-baselines")
+rivals = searches.frame(baselines).reset_index()
+rival = {row: record.summary["last_val_error"] for (_, row), record in searches.winners(baselines).items()}
+plain_errors = rivals.query("method == 'sgd'")["val_error"].agg(["min", "max"])
+dropout_errors = rivals.query("method == 'dropout'")["val_error"].agg(["min", "max"])
+assert rivals["method"].value_counts().to_dict() == {"dropout": mixture_tries, "sgd": mixture_tries}
+assert rival["dropout"] < slab.last_val_error < rival["sgd"] and dropout_errors["max"] < plain_errors["min"]
+assert runner.shipped_record(mnist.plans.DIVERGED).diverged
+assert 2 * mnist.recipe("sgd", "paper", 800, optimizer="sgd").lr == mnist.plans.DIVERGED.lr
 
 # The bandit
 mushrooms = searches.records("bandit-short")

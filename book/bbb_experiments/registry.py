@@ -27,7 +27,7 @@ class Experiment(NamedTuple):
         return f"{self.settings.rpartition('.')[0]}.{name}"
 
 
-_ON_MNIST = {"table1": "plan", "table2": "pruned", "figure2": "widest", "figure3": "widest", "figure4": "pruned"}
+_ON_MNIST = {"table1": "plan", "table2": "pruned", "figure2": "compared", "figure3": "compared", "figure4": "pruned"}
 EXPERIMENTS = {
     "mnist": Experiment("mnist.Mnist", _ON_MNIST, plan="all_runs"),
     "regression": Experiment("regression.Regression", {"figure5": "compared"}, plan="compared"),

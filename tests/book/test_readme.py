@@ -65,12 +65,14 @@ def test_the_count_of_verdicts_is_that_of_the_shipped_records(tmp_path):
 
 
 def test_the_headline_errors_are_the_papers_and_the_records():
-    networks = statistics.by_row([runner.shipped_record(run) for run in mnist.widest("paper")])
+    networks = statistics.seeds_by_row([runner.shipped_record(run) for run in mnist.plan("paper")])
     for row, paper in published.TABLE1.items():
-        assert f"| {SHORT_LABELS[row]} | {paper[1200]:.2f} | {networks[row].summary['test_error']:.2f} |" in README
-    pruned = statistics.pruned_errors(networks["mixture"])[0.98]
-    assert f"removed | {published.TABLE2[0.98]:.2f} | {pruned:.2f} |" in README
-    assert f"misses {networks['mixture'].summary['last_test_error']:.2f}% when whole" in README
+        seeds = networks[row]
+        assert f"| {SHORT_LABELS[row]} | {paper[1200]:.2f} | {statistics.mean(seeds):.2f} | {len(seeds)} |" in README
+    seeds = networks["mixture"]
+    pruned = statistics.mean_pruned_errors(seeds)
+    assert f"removed | {published.TABLE2[0.98]:.2f} | {pruned[0.98]:.2f} | {len(seeds)} |" in README
+    assert f"miss {pruned[0]:.2f}% when whole" in README
 
 
 def test_the_standing_against_monte_carlo_dropout_is_the_records():

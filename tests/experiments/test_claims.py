@@ -227,6 +227,13 @@ def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected
     assert ("the main condition holds: 1.30 / 1.30 / 1.30" in claims.report(workspace, "table2")) == bool(expected)
 
 
+def test_pruning_is_judged_on_the_mean_over_the_seeds():
+    first = BY_ID["table2"].needs()[0]
+    seeds = pruning(1.3, 1.3, 1.3, 1.3)(first), pruning(1.3, 1.3, 1.7, 1.7)(first.replace(seed=1))
+    verdict = decide(BY_ID["table2"], seeds)
+    assert verdict.verdict == NOT_REPRODUCED and verdict.ours.startswith("1.30 / 1.30 / 1.50 / 1.50")
+
+
 def test_a_curve_is_judged_on_the_epochs_that_were_scored():
     records = [curves()(run) for run in BY_ID["figure2"].needs()]
     statistics.by_row(records)["mixture"].arrays["test_error"][np.arange(1, 601) % 10 > 0] = np.nan
@@ -234,10 +241,19 @@ def test_a_curve_is_judged_on_the_epochs_that_were_scored():
     assert verdict.verdict == REPRODUCED and "mixture 1.30%, dropout" in verdict.ours
 
 
-def test_a_claim_says_so_while_its_baselines_are_trained_by_adam():
-    for claim in CLAIMS:
-        runs = [run for run in (claim.needs() if claim.needs else ()) if run.experiment == "mnist"]
-        assert any(not run.prior and run.optimizer == "adam" for run in runs) == ("by Adam" in claim.caveat), claim.id
+def test_every_claim_is_judged_against_baselines_by_plain_gradient_descent():
+    runs = [run for claim in CLAIMS if claim.needs for run in claim.needs() if run.experiment == "mnist"]
+    assert {(run.method, run.units, run.optimizer) for run in runs if not run.prior} == {
+        (method, units, "sgd") for method in ("sgd", "dropout") for units in published.WIDTHS
+    }
+
+
+def test_a_verdict_depends_on_the_optimiser_if_adams_baselines_reverse_it(tmp_path):
+    for run in mnist.all_runs("paper"):
+        spreads(**{run.row: 2 if run.prior else 3 if run.optimizer == "adam" else 1})(run).save(tmp_path / "records")
+    [verdict] = claims.judge(Workspace.open("paper", tmp_path), "figure3")
+    assert verdict.verdict == PARTLY
+    assert [each[:3] for each in verdict.depends_on] == [("optimiser", "Adam for every network", False)]
 
 
 def test_every_rule_is_tested_for_every_verdict():
@@ -263,14 +279,14 @@ def test_a_comparison_gives_the_p_value_at_each_width():
 
 def test_the_signal_that_a_cut_removes_is_that_of_the_lowest_ratios():
     ratios = np.sort(np.random.default_rng(0).lognormal(-2, 1, 100_000))
-    [run] = BY_ID["table2"].needs()
+    run = BY_ID["table2"].needs()[0]
     counted = record(run, snr_counts=np.histogram(np.log10(ratios), SNR_EDGES)[0])
     expected = np.square(ratios[:95_000]).sum() / np.square(ratios).sum()
     assert statistics.signal_removed(counted, 0.95) == pytest.approx(expected, rel=0.01)
 
 
 def test_mcnemar_counts_only_the_images_on_which_two_networks_differ():
-    [run] = BY_ID["table2"].needs()
+    run = BY_ID["table2"].needs()[0]
     first, second = (
         record(run, labels=np.zeros(30), best_predicted=np.isin(range(30), missed))
         for missed in (range(20), range(9, 21))

@@ -100,7 +100,8 @@ def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
     low, high = sorted(each.summary["test_error"] for each in (mixture, second))
     assert (shown["Seeds"], shown["Their range"]) == ("2", f"{low:.2f}–{high:.2f}")
     pruned = mnist.table2(records, "smoke").data
-    assert pruned[0.0]["mixture", "snr"] == pytest.approx(mixture.summary["last_test_error"])
+    assert pruned[0.0]["mixture, seed 0", "snr"] == pytest.approx(mixture.summary["last_test_error"])
+    assert pruned[0.0]["mixture", "snr"] == pytest.approx(statistics.mean([mixture, second], "last_test_error"))
     assert pruned[0.0]["dropout", "magnitude"] == pytest.approx(dropout.summary["last_test_error"])
     assert pruned[0.75]["mixture", "snr"] < pruned[0.75]["mixture", "random"]
     np.testing.assert_allclose(mnist.figure2(records, "smoke").data["sgd"], 100 * sgd.arrays["test_error"])
@@ -160,6 +161,7 @@ def test_the_paper_profile_is_the_papers_protocol():
     cells = [(run.row, run.units) for run in runs if run.optimizer == "adam"]
     assert {(row, units) for row in (*published.TABLE1, "scaled") for units in (400, 800, 1200)} < set(cells)
     assert cells.count(("mixture", 400)) == cells.count(("dropout", 400)) == 3
+    assert {run.seed for run in mnist.pruned("paper") if run.closed_form} == set(range(cells.count(("mixture", 1200))))
     assert {run.units for run in mnist.widest("paper")} == {1200}
 
 
@@ -170,11 +172,9 @@ def test_the_mixture_has_one_recipe_at_every_width_and_in_both_tables():
     assert {run.replace(units=1200, seed=0) for run in runs} == {pruned}
 
 
-def test_each_run_of_the_closed_form_has_a_control_with_the_papers_estimator():
+def test_the_closed_form_has_a_control_with_the_papers_estimator_at_every_width():
     controls = mnist.controls("paper")
-    assert {(run.units, run.seed) for run in controls} == {
-        (run.units, run.seed) for run in mnist.plan("paper") if run.closed_form
-    }
+    assert {(run.units, run.seed) for run in controls} == {(400, 0), (400, 1), (400, 2), (800, 0), (1200, 0)}
     assert all(not run.closed_form and run.samples in published.MNIST_GRID["samples"] for run in controls)
     assert set(controls) < set(registry.function("mnist", "plan")("paper"))
     assert mnist.controls("quick") == mnist.controls("smoke") == []
@@ -191,6 +191,27 @@ def test_a_control_has_its_own_row_only_beside_other_settings():
     assert rows(control, control.replace(seed=1), headline.replace(units=400)) == ["mixture"] * 3
     assert rows(control, mnist.recipe("mixture", "paper", 1200, optimizer="sgd")) == ["mixture"] * 2
     assert rows(mnist.recipe("mixture", "paper"), Mnist(seed=7)) == ["mixture"] * 2
+
+
+@pytest.mark.parametrize(
+    ("row", "by_adam", "by_descent", "expected"),
+    [
+        ("dropout", [400, 800], [400, 800], "sgd"),
+        ("sgd", [400], [400], "sgd"),
+        ("dropout", [400, 400, 400], [400], "sgd"),  # seeds do not count
+        ("dropout", [400, 800], [400], "adam"),
+        ("mixture", [400], [400], "adam"),
+        ("mixture", [], [400], "sgd"),
+    ],
+)
+def test_a_row_is_judged_under_one_optimiser(row, by_adam, by_descent, expected):
+    widths = {"adam": by_adam, "sgd": by_descent}
+    runs = [
+        Mnist(method=row, optimizer=name, units=units, seed=seed)
+        for name in widths
+        for seed, units in enumerate(widths[name])
+    ]
+    assert mnist.plans.judged(runs) == [run for run in runs if run.optimizer == expected]
 
 
 def test_the_table_of_settings_has_a_line_for_each_recipe():

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from bbb_experiments import bandit, calibration, mnist, published, searches, sweep
+from bbb_experiments import bandit, calibration, mnist, published, registry, searches, sweep
 from bbb_experiments.cli import main
 from bbb_experiments.runs import runner, settings_of
 from bbb_experiments.runs.records import SHIPPED, load_all
@@ -58,15 +58,34 @@ def test_each_paper_recipe_won_the_last_stage_that_it_had(optimizer, row, stage_
     assert recipe.replace(lr=won.lr, epochs=won.epochs, test_samples=won.test_samples, test=False) == won
 
 
+def test_the_runner_up_stands_in_only_where_the_winner_diverged():
+    tries = [record for record in searches.records("mnist-baselines") if record.settings["method"] == "sgd"]
+    ranked = sorted(tries, key=lambda record: (record.summary["val_error"], record.summary["last_val_error"]))
+    first, second = ((run.lr, run.init_mu_std) for run in map(settings_of, ranked[:2]))
+    plain = [run for run in mnist.plan("paper") if (run.row, run.optimizer) == ("sgd", "sgd")]
+    assert {run.units: (run.lr, run.init_mu_std) for run in plain} == {400: first, 800: second, 1200: first}
+    assert runner.shipped_record(plain[0].replace(units=800)).diverged
+    assert [name.split(", at ")[1] for name in mnist.settings_table(plain, "paper").frame["Method"]] == [
+        "400 and 1200 units",
+        "800 units",
+    ]
+
+
 @pytest.fixture(scope="module")
 def stage_winners():
-    return {cell: run for name in searches.STAGES for cell, run in searches.winners(searches.records(name)).items()}
+    stages = *searches.STAGES, "mnist-baselines"
+    return {cell: run for name in stages for cell, run in searches.winners(searches.records(name)).items()}
 
 
 @pytest.mark.parametrize("stage", searches.STAGES)
 def test_no_baseline_had_fewer_tries_than_the_mixture(stage):
     tries = Counter((run.optimizer, run.row) for run in map(settings_of, searches.records(stage)))
     assert all(tries[name, row] >= tries[name, "mixture"] for name, row in tries if row != "scaled")
+
+
+def test_each_baseline_had_as_many_tries_at_the_greatest_width_as_the_mixture():
+    tries = Counter(record.settings["method"] for record in searches.records("mnist-baselines"))
+    assert tries == dict.fromkeys(mnist.plans.BASELINES, len(searches.records("mnist-pruning")))
 
 
 def test_each_agent_had_six_settings_in_the_second_stage():
@@ -162,6 +181,58 @@ def test_table1_is_the_papers_twelve_cells_and_the_second_table_has_the_rest():
     assert first["Paper"].tolist() == [f"{error:.2f}" for row in published.TABLE1.values() for error in row.values()]
     assert "closed-form slab" in mnist.table1(records, "paper").caption
     assert len(second) == len({(run.row, run.units, run.optimizer) for run in mnist.plan("paper")})
+
+
+@pytest.fixture(scope="module")
+def narrowest():
+    return [runner.shipped_record(run) for run in mnist.plan("paper") if run.units == 400]
+
+
+def of_dropout(optimizer, seed=0):
+    return runner.shipped_record(mnist.recipe("dropout", "paper", 400, seed, optimizer))
+
+
+def test_table1_has_the_baselines_by_gradient_descent_and_by_adam_beside_them(narrowest):
+    table = mnist.table1(narrowest, "paper")
+    cells = table.frame.set_index(["Method", "Units"])
+    by_adam = sum(of_dropout("adam", seed).summary["test_error"] for seed in range(3)) / 3
+    assert cells.at[("Dropout", 400), "Ours"] == f"**{of_dropout('sgd').summary['test_error']:.2f}**"
+    assert cells.at[("Dropout", 400), "With Adam"] == f"{by_adam:.2f}"
+    assert cells.at[("Scale mixture", 400), "With Adam"] == "–"
+    assert "plain gradient descent for no regulariser and dropout" in table.caption
+
+
+def test_figures_2_and_3_draw_the_baselines_under_both_optimisers(narrowest):
+    curves, weights = (figure(narrowest, "paper") for figure in (mnist.figure2, mnist.figure3))
+    for axes, optimizer in zip(curves.figure.axes, ("sgd", "adam"), strict=True):
+        assert axes.lines[1].get_ydata() == pytest.approx(100 * of_dropout(optimizer).arrays["test_error"])
+    assert list(weights.data) == ["sgd", "dropout", "mixture", "sgd_adam", "dropout_adam"]
+    assert {of_dropout(name).key for name in ("sgd", "adam")} < {record.key for record in weights.records}
+
+
+@pytest.mark.parametrize("name", ["figure2", "figure3"])
+def test_the_command_draws_the_figure_that_the_chapter_does(name):
+    _, needed, draw = registry.RESULTS[name]
+    command, chapter = (
+        registry.load(draw)([runner.shipped_record(run) for run in runs("paper")], "paper")
+        for runs in (registry.load(needed), mnist.plan)
+    )
+    assert command.data.equals(chapter.data) and "dropout_adam" in command.data
+
+
+def test_runs_by_adam_alone_fill_the_same_exhibits(narrowest):
+    records = [record for record in narrowest if record.settings["optimizer"] == "adam"]
+    table, curves = mnist.table1(records, "paper"), mnist.figure2(records, "paper")
+    assert "With Adam" not in table.frame and len(curves.figure.axes) == 1
+    assert all("The optimiser is Adam." in each.caption for each in (table, curves))
+
+
+def test_table2_gives_the_mean_over_the_seeds_and_each_of_them(narrowest):
+    seeds = [runner.shipped_record(mnist.recipe("mixture", "paper", 400, seed)) for seed in range(3)]
+    errors = [100 * record.arrays["pruned_snr"][-2] for record in seeds]
+    last = mnist.table2(narrowest, "paper").frame.iloc[-1]
+    assert last["Ours"] == f"**{sum(errors) / 3:.2f}**"
+    assert last["Our seeds"] == " / ".join(f"{error:.2f}" for error in errors)
 
 
 @pytest.mark.parametrize("row", ["two-draws", "slab"])

@@ -28,7 +28,7 @@ def test_under_paper_a_chapter_pays_for_the_runs_that_it_shares(seconds, chapter
 
 @pytest.mark.parametrize("profile", ["smoke", "quick"])
 def test_pruning_pays_for_its_part_of_the_classification_chapter(seconds, profile):
-    shared, every = (sum(run.relative_cost() for run in plan(profile)) for plan in (mnist.widest, mnist.plan))
+    shared, every = (sum(run.relative_cost() for run in plan(profile)) for plan in (mnist.pruned, mnist.plan))
     build, alone = built(profile), seconds[f"{profile} (s)"]
     assert alone["pruning"] == pytest.approx(build["pruning"] + build["classification"] * shared / every)
     assert alone["classification"] == build["classification"]

@@ -17,12 +17,13 @@ from bbb_experiments.claims.variations import (
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
 from bbb_experiments.regression.plans import JUDGED_PRIOR
 
-_ADAM = "the baselines were trained by Adam, where the paper's are by plain gradient descent"
 _MEAN_EPOCH = (
     "the networks with the Gaussian prior had their epoch chosen at the mean weights, where the paper averages draws"
 )
-_TRIES = "the mixture had more tries in the search than its rivals"
+_TRIES = "the mixture had more tries in the search than the Gaussian prior"
 _SLAB = "the mixture has the closed-form slab, and the paper's estimator was tried with up to two draws, not ten"
+_FEW_DRAWS = "the Bayesian curve averages only ten draws, and with thirty its last network is level with dropout"
+_FIRST_WEIGHTS = "the search gave dropout wider first weights than the network with no regulariser"
 _NARROW_START = (
     "the posterior starts far narrower than its prior, unlike the paper's; the few wide starts tried did worse"
 )
@@ -50,11 +51,11 @@ def _paper(row: str) -> str:
 
 
 def _cells(*rows: str) -> Callable[[], list[mnist.Mnist]]:
-    return lambda: [run for run in mnist.plan("paper") if run.row in rows and run.optimizer == "adam"]
+    return lambda: [run for run in mnist.plans.judged(mnist.plan("paper")) if run.row in rows]
 
 
 def _widest(*rows: str) -> Callable[[], list[mnist.Mnist]]:
-    return lambda: [run for run in mnist.widest("paper") if run.row in rows]
+    return lambda: [run for run in _cells(*rows)() if run.units == WIDTHS[-1]]
 
 
 def _agents(*names: str) -> Callable[[], list[bandit.Bandit]]:
@@ -71,7 +72,7 @@ CLAIMS = (
         _cells(*TABLE1),
         rules.table1,
         of_training("sgd", "dropout", "gaussian"),
-        f"{_ADAM}; and {_MEAN_EPOCH}",
+        _MEAN_EPOCH,
     ),
     Claim(
         "like-dropout",
@@ -82,7 +83,7 @@ CLAIMS = (
         _cells("mixture", "dropout"),
         rules.like_dropout,
         of_training("dropout"),
-        f"{_ADAM}; {_TRIES}; and {_SLAB}",
+        _SLAB,
     ),
     Claim(
         "beats-sgd",
@@ -93,7 +94,7 @@ CLAIMS = (
         _cells("mixture", "sgd"),
         rules.beats("sgd"),
         of_training("sgd"),
-        f"{_ADAM}; {_TRIES}; and {_SLAB}",
+        _SLAB,
     ),
     Claim(
         "mixture-helps",
@@ -115,7 +116,7 @@ CLAIMS = (
         _widest("mixture", "dropout", "sgd"),
         rules.figure2,
         of_training_and_prior("dropout", "sgd"),
-        f"{_ADAM}; and {_TRIES}",
+        f"{_FEW_DRAWS}; and {_SLAB}",
     ),
     Claim(
         "figure3",
@@ -126,7 +127,7 @@ CLAIMS = (
         _widest("mixture", "dropout", "sgd"),
         rules.figure3,
         of_training_and_prior("dropout", "sgd"),
-        _ADAM,
+        f"{_FIRST_WEIGHTS}; and {_SLAB}",
     ),
     Claim(
         "figure4",

@@ -51,7 +51,7 @@ def _winner(records: Records, score: Callable[[dict], float]) -> Pair:
 
 
 def _pruned(records: Records) -> Pair:
-    both = published.TABLE2, statistics.pruned_errors(records[0])
+    both = published.TABLE2, statistics.mean_pruned_errors(records)
     paper, ours = (f"{errors[0]:.2f}% → {errors[0.95]:.2f}%" for errors in both)
     return paper, ours
 

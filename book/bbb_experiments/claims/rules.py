@@ -153,7 +153,7 @@ def figure4(records: Records) -> Finding:
 
 def table2(records: Records) -> Finding:
     """A record does not say which images a pruned network missed, so the noise is the most that it could be."""
-    errors, images = statistics.pruned_errors(records[0]), len(records[0].arrays["labels"])
+    errors, images = statistics.mean_pruned_errors(records), len(records[0].arrays["labels"])
 
     def rises_at_most(limit: float, share: float) -> Condition:
         return at_most(errors[share] - errors[0], limit, noise_of_difference(errors[share] + errors[0], images))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from bbb_experiments import mnist, regression
+from bbb_experiments.mnist.plans import optimizer_of
 from bbb_experiments.mnist.statistics import Cell, places
 from bbb_experiments.published import WIDTHS
 from bbb_experiments.regression.plans import OTHER_PRIOR
@@ -26,16 +27,17 @@ class Variation(NamedTuple):
 
 
 def of_training(*rivals: str, widths: Sequence[int] = WIDTHS) -> tuple[Variation, ...]:
-    """The mixture prior and its rivals under plain gradient descent, and under other estimators."""
+    """The mixture prior and its rivals under one optimiser for all, and under other estimators."""
     narrow, wide = WIDTHS[0], WIDTHS[-1]
 
-    def beside_rivals(row: str, *units: int, optimizer: str = "adam") -> Needs:
-        return _runs({Cell(each, width, optimizer) for each in (row, *rivals) for width in units})
+    def beside_rivals(row: str, *units: int, optimizer: str | None = None) -> Needs:
+        return _runs({Cell(each, width, optimizer or optimizer_of(each)) for each in (row, *rivals) for width in units})
 
     return (
+        Variation("optimiser", "Adam for every network", beside_rivals("mixture", *widths, optimizer="adam")),
         Variation(
             "optimiser",
-            f"plain gradient descent at {narrow} units",
+            f"plain gradient descent for every network at {narrow} units",
             beside_rivals("mixture", narrow, optimizer="sgd"),
             beside_rivals("control", narrow),
         ),
@@ -62,7 +64,7 @@ def of_training(*rivals: str, widths: Sequence[int] = WIDTHS) -> tuple[Variation
 
 def of_training_and_prior(*rivals: str) -> tuple[Variation, ...]:
     """For a claim about the widest Bayesian network that does not name its prior."""
-    gaussian = _runs({Cell(row, WIDTHS[-1]) for row in ("gaussian", *rivals)})
+    gaussian = _runs({Cell(row, WIDTHS[-1], optimizer_of(row)) for row in ("gaussian", *rivals)})
     return *of_training(*rivals, widths=WIDTHS[-1:]), Variation("prior", "the Gaussian prior", gaussian)
 
 

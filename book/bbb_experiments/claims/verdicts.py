@@ -83,7 +83,7 @@ def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
         deciding = (main, also) if main else (main,)
         within_noise, caveat = any(isinstance(each, Condition) and not each.sure for each in deciding), claim.caveat
         if claim.needs:
-            used = dict.fromkeys(OPTIMISER_NAMES[record.settings.get("optimizer", "adam")] for record in records)
+            used = sorted({OPTIMISER_NAMES[record.settings.get("optimizer", "adam")] for record in records})
             ours += f" ({' and '.join(used)})"
     return Verdict(claim.id, claim.text, verdict, claim.paper, ours, records, within_noise, caveat=caveat)
 

@@ -29,27 +29,35 @@ def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
     def described(run: Mnist) -> str:
         return run.describe(*TUNED, *(name for name, usual in _USUAL.items() if getattr(run, name) != usual))
 
-    placed = zip(statistics.places(runs), runs, strict=True)
-    rows = dict.fromkeys((row_label(cell.row, cell.optimizer), described(run)) for cell, run in placed)
+    widths: dict[str, dict[str, set[int]]] = {}  # by method and settings
+    for cell, run in zip(statistics.places(runs), runs, strict=True):
+        widths.setdefault(row_label(cell.row, cell.optimizer), {}).setdefault(described(run), set()).add(run.units)
+    rows = [
+        (method + f", at {' and '.join(map(str, sorted(units)))} units" * (len(recipes) > 1), settings)
+        for method, recipes in widths.items()
+        for settings, units in recipes.items()
+    ]
     return Table(
         "mnist-settings",
         "Settings for MNIST",
         f"Each run has {runs[0].epochs} epochs, and a Bayesian prediction averages {runs[0].test_samples} draws. The "
         r"prior's standard deviations are given as $-\ln \sigma$. Learning rates are for a loss that is summed over the "
         "batch. Unless `init_mu_std` says otherwise, the initial weights have a variance of one over a layer's inputs.",
-        frame=pd.DataFrame(list(rows), columns=["Method", "Settings"]),
+        frame=pd.DataFrame(rows, columns=["Method", "Settings"]),
         scale=scale,
         seeds=sorted({run.seed for run in runs}),
     )
 
 
 def errors(records: Sequence[Record]) -> pd.DataFrame:
-    """A row for each cell that we or the paper have, with errors in percent."""
+    """A row for each cell that we or the paper have, with errors in percent. Table 1 shows the ``judged`` optimiser."""
     found = statistics.cells(records)
-    quoted = [Cell(row, units) for row in published.TABLE1 for units in published.WIDTHS]
+    used = dict.fromkeys(ROWS, "adam") | {row: name for row, _, name in statistics.cells(statistics.judged(records))}
+    quoted = [Cell(row, units, used[row]) for row in published.TABLE1 for units in published.WIDTHS]
+    judged = {cell: cell.optimizer == used[cell.row] for cell in (*quoted, *found)}
     rows = []
-    for cell in sorted({*quoted, *found}, key=lambda cell: (cell.optimizer, ROWS.index(cell.row), cell.units)):
-        row = {"method": cell.row, "units": cell.units, "optimiser": cell.optimizer}
+    for cell in sorted(judged, key=lambda cell: (ROWS.index(cell.row), not judged[cell], cell.units)):
+        row = {"method": cell.row, "units": cell.units, "optimiser": cell.optimizer, "judged": judged[cell]}
         for source, table in ("paper", published.TABLE1), ("poster", published.POSTER):
             row[source] = table.get(cell.row, {}).get(cell.units, np.nan)
         if seeds := found.get(cell):
@@ -66,6 +74,7 @@ def errors(records: Sequence[Record]) -> pd.DataFrame:
 
 def table1(records: Sequence[Record], scale: str) -> Table:
     data = errors(records)
+    with_adam = data.query("optimiser == 'adam' and not judged").set_index(["method", "units"])["ours"].to_dict()
     rows = [
         {
             "Method": SHORT_LABELS[row["method"]],
@@ -75,15 +84,16 @@ def table1(records: Sequence[Record], scale: str) -> Table:
             "Seeds": "–" if pd.isna(row["ours"]) else f"{row['seeds']:.0f}",
             "Their range": f"{row['best_seed']:.2f}–{row['worst_seed']:.2f}" if row["seeds"] > 1 else "–",
         }
+        | ({"With Adam": _percent(with_adam.get((row["method"], row["units"]), np.nan))} if with_adam else {})
         for row in data.to_dict("records")
-        if row["method"] in published.TABLE1 and row["optimiser"] == "adam"
+        if row["method"] in published.TABLE1 and row["judged"]
     ]
     return Table(
         "table1",
         "Classification error on MNIST",
-        f"Test error in percent. Ours is the mean over the seeds, trained with Adam for {_epochs(records)} epochs and taken "
+        f"Test error in percent. Ours is the mean over the seeds, trained for {_epochs(records)} epochs and taken "
         "at the epoch that the validation set chose. “No regulariser” is the paper's “SGD”, and the two priors are Bayes "
-        f"by Backprop.{estimator_of(records)}",
+        f"by Backprop. {statistics.optimisers_of(statistics.judged(records))}{estimator_of(records)}",
         frame=pd.DataFrame(rows),
         data=data,
         group="Method",
@@ -123,7 +133,7 @@ def details_table(records: Sequence[Record], scale: str) -> Table:
 
 def error_chart(records: Sequence[Record], scale: str) -> Figure:
     """Our cells of Table 1 with their intervals, beside the published ones."""
-    data = errors(records).dropna(subset="ours").query("optimiser == 'adam'").reset_index(drop=True)
+    data = errors(records).dropna(subset="ours").reset_index(drop=True)
     figure, axes = subplots(wide=True, height=0.95 + 0.22 * len(data))
     for place, row in enumerate(data.to_dict("records")):
         colour = COLOURS[row["method"]]
@@ -132,15 +142,15 @@ def error_chart(records: Sequence[Record], scale: str) -> Figure:
     axes.plot([], [], "o-", color=style.GREY, label="ours, with its 95% interval")
     axes.plot(data["paper"], data.index, "D", color=style.INK, label="paper")
     axes.plot(data["poster"], data.index, "x", color=style.INK, label="poster")
-    names = [f"{SHORT_LABELS[row.method]}, {row.units}" for row in data.itertuples()]  # type: ignore[index]
+    names = [f"{row_label(row['method'], row['optimiser'])}, {row['units']}" for row in data.to_dict("records")]
     axes.set(yticks=data.index, yticklabels=names, ylim=(len(data) - 0.5, -0.5), xlabel="test error (%)")
     axes.grid(axis="x")
     figure.legend(loc="outside upper right", ncols=3)
     return Figure(
         "errors",
         "Table 1 as a picture",
-        f"Test error by method and number of units, after at most {_epochs(records)} epochs. Only the rows that were "
-        "trained with Adam are drawn.",
+        f"Test error by method and number of units, after at most {_epochs(records)} epochs. The optimiser is Adam "
+        "unless a row says otherwise.",
         alt="A dot with a horizontal interval for each of our error rates, and marks for the published ones.",
         figure=figure,
         data=data,

@@ -1,5 +1,7 @@
 """The runs behind Tables 1 and 2 and Figures 2 to 4, at each scale."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from bbb import checks
@@ -14,6 +16,7 @@ SCALES: dict[str, dict[str, Any]] = {
 }
 WIDTHS = {"smoke": (48,), "quick": (400,), "paper": published.WIDTHS}
 PAPER_ROWS = tuple(published.TABLE1)
+BASELINES = ("sgd", "dropout")
 
 Choices = dict[str, dict[str, dict[str, Any]]]  # settings, by optimiser and row
 
@@ -35,8 +38,9 @@ CHOSEN: Choices = {
     },
 }
 
-# Those with the lowest validation error in the last stage of the search that the row had: mnist-wide.toml, or else
-# mnist-long.toml. A Bayesian network's rate under Adam is scaled so that the rate times the epochs stays as it was there.
+# Those with the lowest validation error in the last stage of the search that the row had: mnist-baselines.toml,
+# mnist-wide.toml, or else mnist-long.toml. A Bayesian network's rate under Adam is scaled so that the rate times the
+# epochs stays as it was there.
 _FIRST_VALUES = {"init_sigma": 0.025, "init_mu_std": 0.01}
 _CLIPPED = {"kl_shares": "geometric", "beta2": 0.9, **_FIRST_VALUES}
 CHOSEN_FOR_PAPER: Choices = {
@@ -49,12 +53,16 @@ CHOSEN_FOR_PAPER: Choices = {
         "scaled": {"method": "mixture", "lr": 5e-4, "kl_scale": 0.03, "neg_log_sigma1": 3, **_FIRST_VALUES},
     },
     "sgd": {
-        "sgd": {"method": "sgd", "init_mu_std": 0.04},
-        "dropout": {"method": "dropout", "hidden_dropout": 0.25},
+        "sgd": {"method": "sgd", "lr": 4e-3, "init_mu_std": 0.003},
+        "dropout": {"method": "dropout", "lr": 2e-3, "input_dropout": 0.35, "hidden_dropout": 0.1},
         "gaussian": {"method": "gaussian", "neg_log_sigma1": 0, "init_sigma": 0.05},
         "mixture": {"method": "mixture", "pi": 0.75, "neg_log_sigma1": 0, "init_sigma": 0.05},
     },
 }
+
+# The search ran at 1200 units. Where its winner diverges at another width, the runner-up stands in.
+DIVERGED = Mnist(**CHOSEN_FOR_PAPER["sgd"]["sgd"], **SCALES["paper"], optimizer="sgd", units=800)
+_RUNNER_UP = DIVERGED.replace(lr=2e-3, init_mu_std=0.01)
 
 # Changes to the mixture's settings above, which were chosen for accuracy alone. The two that prune are each estimator's
 # best in searches/mnist-pruning.toml, with rates scaled as above. At full length the slab scored better on the
@@ -80,7 +88,8 @@ def recipe(row: str, scale: str, units: int = 400, seed: int = 0, optimizer: str
     row = "slab" if (row, scale, optimizer) == ("mixture", "paper", "adam") else row
     chosen = rows["mixture"] | VARIANTS[row] if row in VARIANTS else rows[row]
     units = WIDTHS[scale][0] if scale == "smoke" else units
-    return Mnist(**chosen, **SCALES[scale], optimizer=optimizer, units=units, seed=seed)
+    run = Mnist(**chosen, **SCALES[scale], optimizer=optimizer, units=units)
+    return (_RUNNER_UP if run == DIVERGED else run).replace(seed=seed)
 
 
 def plan(scale: str) -> list[Mnist]:
@@ -92,12 +101,30 @@ def plan(scale: str) -> list[Mnist]:
         runs += [recipe(row, scale, seed=seed) for row in ("dropout", "mixture") for seed in (1, 2)]
         runs += [recipe("local", scale), *(recipe("scaled", scale, units) for units in WIDTHS[scale])]
         runs += [recipe(row, scale, optimizer="sgd") for row in PAPER_ROWS]
+    if scale == "paper":
+        runs += [recipe(row, scale, units, optimizer="sgd") for row in BASELINES for units in WIDTHS[scale][1:]]
+        runs.append(recipe("mixture", scale, WIDTHS[scale][-1], seed=1))
     return runs
 
 
+def optimizer_of(row: str) -> str:
+    """The optimiser under which a row is judged. The paper defines its baselines by plain gradient descent."""
+    return "sgd" if row in BASELINES else "adam"
+
+
+def judged(runs: Sequence[Mnist]) -> list[Mnist]:
+    """Each row under one optimiser: the one on which it is judged, unless the other has run at more widths."""
+    widths = Counter(cell[:2] for cell in {(run.row, run.optimizer, run.units) for run in runs})
+
+    def best(row: str) -> str:
+        return max(CHOSEN, key=lambda name: (widths[row, name], name == optimizer_of(row)))
+
+    return [run for run in runs if run.optimizer == best(run.row)]
+
+
 def controls(scale: str) -> list[Mnist]:
-    """The mixture under the paper's estimator, wherever Table 1 has the closed-form slab."""
-    replaced = [run for run in plan(scale) if run.closed_form]
+    """The mixture under the paper's estimator, wherever Table 1 has the closed-form slab. Wide ones have one seed."""
+    replaced = [run for run in plan(scale) if run.closed_form and (run.units == WIDTHS[scale][0] or not run.seed)]
     runs = [recipe("control", scale, run.units, run.seed) for run in replaced]
     return runs and [*runs, recipe("two-draws", scale, WIDTHS[scale][-1])]
 
@@ -123,12 +150,18 @@ def short() -> Mnist:
 
 
 def widest(scale: str) -> list[Mnist]:
-    """Those runs of the plan that the figures and Table 2 show."""
-    runs = plan(scale)
-    shown, rows = (WIDTHS[scale][-1], 0, "adam"), (*PAPER_ROWS, "scaled")
-    return [run for run in runs if (run.units, run.seed, run.optimizer) == shown and run.row in rows]
+    """The first seed of each row of Table 1 at the greatest width, and of the scaled KL."""
+    shown, rows = (WIDTHS[scale][-1], 0), (*PAPER_ROWS, "scaled")
+    return [run for run in judged(plan(scale)) if (run.units, run.seed) == shown and run.row in rows]
+
+
+def compared(scale: str) -> list[Mnist]:
+    """What Figures 2 and 3 show: the first seed of the widest mixture, and of its baselines under each optimiser."""
+    shown = WIDTHS[scale][-1], 0
+    return [run for run in plan(scale) if (run.units, run.seed) == shown and run.row in (*BASELINES, "mixture")]
 
 
 def pruned(scale: str) -> list[Mnist]:
-    """The widest runs and their controls, which Table 2 and Figure 4 show together."""
-    return [*widest(scale), *(run for run in controls(scale) if run.units == WIDTHS[scale][-1])]
+    """The widest runs, and every seed and control of the mixture at that width: what Table 2 and Figure 4 show."""
+    mixtures = (run for run in judged(all_runs(scale)) if (run.row, run.units) == ("mixture", WIDTHS[scale][-1]))
+    return list(dict.fromkeys([*widest(scale), *mixtures]))

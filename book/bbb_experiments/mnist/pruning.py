@@ -24,13 +24,13 @@ _ORDER = (*OURS, "scaled", "gaussian", "dropout", "sgd")
 
 
 def curves(records: Sequence[Record]) -> pd.DataFrame:
-    """Test error in percent: a row for each network and ranking, and a column for each share removed."""
-    found = statistics.by_row(records)
+    """Test error in percent, over the seeds: a row for each network and ranking, and a column for each share removed."""
+    found = statistics.seeds_by_row(records)
     errors = {
-        (row, ranking): statistics.pruned_errors(found[row], ranking)
+        (row, ranking): statistics.mean_pruned_errors(found[row], ranking)
         for row in _ORDER
         for ranking in RANKINGS
-        if row in found and f"pruned_{ranking}" in found[row].arrays and (row == "mixture" or ranking != "random")
+        if row in found and f"pruned_{ranking}" in found[row][0].arrays and (row == "mixture" or ranking != "random")
     }
     return pd.DataFrame(errors).T.rename_axis(["network", "ranking"])
 
@@ -48,7 +48,8 @@ def networks_of(shown: dict[str, Record]) -> str:
 
 def table2(records: Sequence[Record], scale: str) -> Table:
     ours, shown = curves(records)[list(published.TABLE2)], mixtures(records)
-    first = next(iter(shown.values()))
+    (judged, first), *_ = shown.items()
+    seeds = statistics.seeds_by_row(records)[judged]
     weights = int(first.arrays["snr_counts"].sum())
     cells = {
         "Removed": [f"{share:.0%}" for share in published.TABLE2],
@@ -56,14 +57,26 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         "Paper": [f"{error:.2f}" for error in published.TABLE2.values()],
     } | {OURS[row]: [f"**{error:.2f}**" for error in ours.T[row, "snr"]] for row in shown}
     paper = pd.DataFrame({("paper", "snr"): published.TABLE2}).T.rename_axis(ours.index.names)
+    each = pd.DataFrame(
+        {(f"{judged}, seed {run.settings['seed']}", "snr"): statistics.pruned_errors(run) for run in seeds}
+    )
+    each = each.T[list(published.TABLE2)].rename_axis(ours.index.names)
+    if several := len(seeds) > 1:
+        cells["Our seeds"] = [" / ".join(map("{:.2f}".format, errors)) for _, errors in each.items()]
     return Table(
         "table2",
         "Classification error after pruning",
         "Test error in percent with the mixture prior, pruned by signal-to-noise and not retrained. The paper's network "
-        f"has {published.WIDTHS[-1]} units. We have {first.settings['units']} units and one seed, and prune after the "
-        f"last of {first.settings['epochs']} epochs.{networks_of(shown)}",
+        f"has {published.WIDTHS[-1]} units. We have {first.settings['units']} units, and prune after the last of "
+        f"{first.settings['epochs']} epochs. "
+        + (
+            f"Ours is the mean over {len(seeds)} seeds, and any other network has one."
+            if several
+            else "There is one seed."
+        )
+        + networks_of(shown),
         frame=pd.DataFrame(cells),
-        data=pd.concat([paper, ours]),
+        data=pd.concat([paper, ours, *[each] * several]),
         records=records,
         scale=scale,
     )
@@ -122,7 +135,7 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure4",
         "Signal-to-noise ratio of the weights",
-        f"The mixture prior at {record.settings['units']} units, after the last epoch. Three quarters of the weights lie left of a dashed "
+        f"The mixture prior at {record.settings['units']} units, on the first seed, after the last epoch. Three quarters of the weights lie left of a dashed "
         f"line. The density is a Gaussian estimate with a bandwidth of {statistics.SNR_BANDWIDTH} decades. The lower "
         "axis spans the range of the paper's, whose “dB” we read as the plain logarithm to base ten."
         + networks_of(shown),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, stats
 
+from bbb_experiments.mnist import plans
 from bbb_experiments.mnist.outcomes import SNR_EDGES
-from bbb_experiments.mnist.plans import control_name
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.runs import Record, refuse_diverged
 
@@ -28,7 +28,7 @@ class Cell(NamedTuple):
 def places(runs: Sequence[Mnist]) -> list[Cell]:
     """Each run's cell. A control has a row of its own only beside other settings of the mixture, at the same width."""
     own = [Cell(run.row, run.units, run.optimizer) for run in runs]
-    named = list(zip(own, map(control_name, runs), strict=True))
+    named = list(zip(own, map(plans.control_name, runs), strict=True))
     kinds = Counter(cell for cell, _ in set(named))
     return [cell._replace(row=name) if name and kinds[cell] > 1 else cell for cell, name in named]
 
@@ -43,11 +43,33 @@ def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
     return found
 
 
-def by_row(records: Sequence[Record]) -> dict[str, Record]:
-    """Each row's first seed, at the greatest width among the records."""
-    found = cells(records)
+def judged(records: Sequence[Record]) -> list[Record]:
+    """Each row under the one optimiser that :func:`plans.judged` picks."""
+    runs = [Mnist.from_dict(record.settings) for record in records]
+    kept = set(plans.judged(runs))
+    return [record for record, run in zip(records, runs, strict=True) if run in kept]
+
+
+def seeds_by_row(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """Each row's seeds under one optimiser, at the greatest width among the records."""
+    refuse_diverged(records)
+    found = cells(judged(records))
     units = max(cell.units for cell in found)
-    return {cell.row: seeds[0] for cell, seeds in reversed(found.items()) if cell.units == units}
+    return {cell.row: seeds for cell, seeds in reversed(found.items()) if cell.units == units}
+
+
+def by_row(records: Sequence[Record]) -> dict[str, Record]:
+    """The first of those seeds."""
+    return {row: seeds[0] for row, seeds in seeds_by_row(records).items()}
+
+
+def optimisers_of(records: Sequence[Record]) -> str:
+    """A sentence for a caption, on the optimiser of each of the paper's four methods among the records."""
+    rows: dict[str, list[str]] = {}
+    for row, optimizer in dict.fromkeys((cell.row, cell.optimizer) for cell in cells(records) if cell.row in NAMES):
+        rows.setdefault(OPTIMISER_NAMES[optimizer], []).append(NAMES[row])
+    parts = (f"{name} for {' and '.join(names)}" if len(rows) > 1 else name for name, names in rows.items())
+    return f"The optimiser is {', and '.join(parts)}."
 
 
 def mean(records: Sequence[Record], name: str = "test_error") -> float:
@@ -80,6 +102,11 @@ def pruned_errors(record: Record, ranking: str = "snr") -> dict[float, float]:
     """Test error in percent, by the share of the weights removed."""
     errors = (100 * record.arrays[f"pruned_{ranking}"]).round(6)
     return dict(zip(record.arrays["fractions"].tolist(), errors.tolist(), strict=True))
+
+
+def mean_pruned_errors(seeds: Sequence[Record], ranking: str = "snr") -> dict[float, float]:
+    each = [pruned_errors(record, ranking) for record in seeds]
+    return {share: round(float(np.mean([errors[share] for errors in each])), 6) for share in each[0]}
 
 
 def centres(edges: np.ndarray) -> np.ndarray:

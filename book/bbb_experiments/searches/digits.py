@@ -41,7 +41,9 @@ def stages_table(stages: Sequence[Sequence[Record]]) -> Table:
     )
 
 
-def finalists_table(searched: Sequence[Record]) -> Table:
+def finalists_table(
+    searched: Sequence[Record], name: str = "mnist-finalists", title: str = "The last stage of the search on MNIST"
+) -> Table:
     data, chosen = _runs(searched), winners(searched).values()
     cells = {
         "Method": [
@@ -50,11 +52,12 @@ def finalists_table(searched: Sequence[Record]) -> Table:
         ],
         "Settings": [Mnist.from_dict(record.settings).describe(*TUNED) for record in searched],
         "Error": data["val_error"].map("{:.2f}".format),
-        "95% pruned": data["pruned_95"].map("{:.2f}".format, na_action="ignore").fillna("–"),
     }
+    if any(record.settings["init_sigma"] for record in searched):
+        cells["95% pruned"] = data["pruned_95"].map("{:.2f}".format, na_action="ignore").fillna("–")
     return Table(
-        "mnist-finalists",
-        "The last stage of the search on MNIST",
+        name,
+        title,
         f"Validation error in percent, at {data['units'].max()} units and within {data['epochs'].max()} epochs. The "
         "rows in bold are the chosen ones.",
         frame=pd.DataFrame(cells),

@@ -36,7 +36,7 @@ def table() -> Table:
         "Time for each chapter, run alone",
         f"Measured by `make book` from nothing: {where}. Where a chapter reused another's runs, their part of that "
         "chapter's time is added. The last column is the time under `recorded`, plus the processor time that the "
-        "chapter's shipped runs took.",
+        "chapter's shipped runs took. It is a rough guide: those runs had several kinds of processor, and a few had two threads.",
         frame=frame.rename_axis("Chapter"),
         data=data.rename_axis("chapter").add_suffix(" (s)"),
     )
