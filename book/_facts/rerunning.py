@@ -10,6 +10,8 @@ summary_parts = 1 / SUMMARY_TOLERANCE
 slow, fast = Mnist(lr=0.001), Mnist(lr=0.0011)
 slow_drift, fast_drift = (run.drift_tolerances()["nll"] for run in (slow, fast))
 assert parts["mnist"] == parts["regression"] and slow_drift < fast_drift
+steady = Mnist(method="sgd", optimizer="sgd", lr=0.002)
+assert not steady.chaotic and steady.replace(lr=0.0021).chaotic
 
 grid = sweep.paper_grid()
 runs = len(grid)

@@ -12,4 +12,5 @@ def run(settings: Mnist, run: Run) -> Arrays:
 
 def replay(settings: Mnist, run: Run) -> Arrays:
     curves = training.train(settings, Run(run.workspace), epochs=1).curves
-    return {name: curves[name] for name in ("first_costs", "nll", "kl")}
+    whole_epoch = () if settings.chaotic else ("nll", "kl")
+    return {name: curves[name] for name in ("first_costs", *whole_epoch)}

@@ -87,6 +87,11 @@ class Mnist(Recipe):
         sampling: Sampling = "local" if self.sampling == "local" else "weights"
         return self.perceptron(784, 10, (self.input_dropout or 0, hidden, hidden), sampling)
 
+    @property
+    def chaotic(self) -> bool:
+        """Whether a change in the first weights' last bit can move the first epoch's cost by a tenth or more."""
+        return (self.method, self.optimizer) == ("sgd", "sgd") and self.lr > 2e-3
+
     def drift_tolerances(self) -> dict[str, float]:
         """Over a whole epoch, AVX2 and AVX-512 drift up to 0.002 apart at rates to 0.001, and 0.01 at higher ones."""
         return dict.fromkeys(("nll", "kl"), 5e-3 if self.lr <= 1e-3 else 3e-2)
