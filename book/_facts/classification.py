@@ -45,6 +45,7 @@ by_adam = statistics.mean_over_widths([each for each in records if each.settings
 assert behind > 0.1 and (ours["dropout"] < ours["mixture"]).all() and dropout_p[1] < 0.05 < min(dropout_p[::2])
 assert abs(average["mixture"] - by_adam) < 0.1 and min(p_values("dropout", "adam")) > 0.05
 assert average["mixture"] < paper_average["dropout"]
+assert min(shipped(row, units).settings["lr"] for row in plans.BASELINES for units in published.WIDTHS) > 1e-3
 
 controls = [runner.shipped_record(run) for run in mnist.controls("paper") if run.samples == 1]
 control_average = statistics.mean_over_widths(controls, "mixture")
@@ -68,6 +69,7 @@ widest = {row: shipped(row, 1200) for row in (*paper, "control")}
 curves = learning_curves([runner.shipped_record(run) for run in mnist.compared("paper")])
 end, last = curves.iloc[-50:].mean(), {row: record.summary["last_test_error"] for row, record in widest.items()}
 assert end.idxmin() in ("dropout", "dropout_adam") and end["dropout_adam"] < end["mixture"]
+assert abs(end["sgd_adam"] - end["mixture"]) < 0.05
 assert end["dropout"] < end["mixture"] < end["sgd"] < curves["sgd"].rolling(50).mean().min() + 0.1
 assert (curves[["sgd", "dropout", "mixture"]] < 2.5).idxmax().idxmin() == "sgd"
 assert end["mixture"] - last["mixture"] > (end["mixture"] - end["dropout"]) / 2

@@ -1,5 +1,7 @@
 """The numbers in the prose of unsaid.ipynb, and checks of what it says of the shipped searches."""
 
+from collections import Counter
+
 import numpy as np
 
 from bbb_experiments import bandit, mnist, published, searches
@@ -98,6 +100,10 @@ plain_errors = rivals.query("method == 'sgd'")["val_error"].agg(["min", "max"])
 dropout_errors = rivals.query("method == 'dropout'")["val_error"].agg(["min", "max"])
 assert rivals["method"].value_counts().to_dict() == {"dropout": mixture_tries, "sgd": mixture_tries}
 assert rival["dropout"] < slab.last_val_error < rival["sgd"] and dropout_errors["max"] < plain_errors["min"]
+tried = [mnist.Mnist.from_dict(each.settings) for each in (*short, *longer, *finalists, *estimators, *baselines)]
+judged_tries = Counter(run.row for run in tried if run.optimizer == mnist.plans.optimizer_of(run.row))
+in_all = Counter(run.row for run in tried)
+assert judged_tries["sgd"] == judged_tries["dropout"] and in_all["sgd"] == in_all["dropout"] >= in_all["mixture"]
 assert runner.shipped_record(mnist.plans.DIVERGED).diverged
 assert 2 * mnist.recipe("sgd", "paper", 800, optimizer="sgd").lr == mnist.plans.DIVERGED.lr
 

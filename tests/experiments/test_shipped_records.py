@@ -8,8 +8,9 @@ import pytest
 
 from bbb_experiments import bandit, calibration, mnist, published, registry, searches, sweep
 from bbb_experiments.cli import main
-from bbb_experiments.runs import runner, settings_of
+from bbb_experiments.runs import Run, runner, settings_of
 from bbb_experiments.runs.records import SHIPPED, load_all
+from bbb_experiments.runs.verify import gap
 from bbb_experiments.workspace import Workspace
 
 BANDIT_STAGES = ("short", "long", "priors", "final")
@@ -30,6 +31,15 @@ def test_every_summary_follows_from_its_raw_outcomes(tmp_path):
 def test_the_runs_that_rounding_moves_most_verify_on_this_processor(real_data, tmp_path):
     fastest = [record.key for record in load_all(SHIPPED, "mnist") if record.settings["lr"] == 0.01]
     assert fastest and not main(["verify", *fastest, "--data", str(real_data), "--out", str(tmp_path)])
+
+
+def test_a_chaotic_run_verifies_by_its_first_steps_which_still_tell_its_rate(real_data, tmp_path):
+    record = max(searches.records("mnist-baselines"), key=lambda record: record.settings["lr"])
+    settings, run = settings_of(record), Run(Workspace.open("paper", tmp_path, real_data, "cpu"))
+    replayed, slower = (run.replay(settings.replace(lr=lr)) for lr in (settings.lr, 4e-3))
+    assert list(replayed) == ["first_costs"]
+    same, other = (gap(record.arrays["first_costs"], each["first_costs"]) for each in (replayed, slower))
+    assert same <= settings.tolerance < other
 
 
 def winner(records):
@@ -197,9 +207,11 @@ def test_table1_has_the_baselines_by_gradient_descent_and_by_adam_beside_them(na
     cells = table.frame.set_index(["Method", "Units"])
     by_adam = sum(of_dropout("adam", seed).summary["test_error"] for seed in range(3)) / 3
     assert cells.at[("Dropout", 400), "Ours"] == f"**{of_dropout('sgd').summary['test_error']:.2f}**"
-    assert cells.at[("Dropout", 400), "With Adam"] == f"{by_adam:.2f}"
-    assert cells.at[("Scale mixture", 400), "With Adam"] == "–"
+    assert cells.at[("Dropout", 400), "Adam instead"] == f"{by_adam:.2f}"
+    assert cells.at[("Scale mixture", 400), "Adam instead"] == "–"
     assert "plain gradient descent for no regulariser and dropout" in table.caption
+    named = set(mnist.details_table(narrowest, "paper").frame["Method"])
+    assert {name for name in named if "Dropout" in name} == {"Dropout, Adam", "Dropout, gradient descent"}
 
 
 def test_figures_2_and_3_draw_the_baselines_under_both_optimisers(narrowest):
@@ -223,7 +235,7 @@ def test_the_command_draws_the_figure_that_the_chapter_does(name):
 def test_runs_by_adam_alone_fill_the_same_exhibits(narrowest):
     records = [record for record in narrowest if record.settings["optimizer"] == "adam"]
     table, curves = mnist.table1(records, "paper"), mnist.figure2(records, "paper")
-    assert "With Adam" not in table.frame and len(curves.figure.axes) == 1
+    assert "Adam instead" not in table.frame and len(curves.figure.axes) == 1
     assert all("The optimiser is Adam." in each.caption for each in (table, curves))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.plans import BASELINES
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
@@ -42,7 +43,8 @@ def settings_table(runs: Sequence[Mnist], scale: str) -> Table:
         "Settings for MNIST",
         f"Each run has {runs[0].epochs} epochs, and a Bayesian prediction averages {runs[0].test_samples} draws. The "
         r"prior's standard deviations are given as $-\ln \sigma$. Learning rates are for a loss that is summed over the "
-        "batch. Unless `init_mu_std` says otherwise, the initial weights have a variance of one over a layer's inputs.",
+        "batch, and the optimiser is Adam unless a row says otherwise. Without an `init_mu_std`, the initial weights have a "
+        "variance of one over a layer's inputs.",
         frame=pd.DataFrame(rows, columns=["Method", "Settings"]),
         scale=scale,
         seeds=sorted({run.seed for run in runs}),
@@ -84,7 +86,7 @@ def table1(records: Sequence[Record], scale: str) -> Table:
             "Seeds": "–" if pd.isna(row["ours"]) else f"{row['seeds']:.0f}",
             "Their range": f"{row['best_seed']:.2f}–{row['worst_seed']:.2f}" if row["seeds"] > 1 else "–",
         }
-        | ({"With Adam": _percent(with_adam.get((row["method"], row["units"]), np.nan))} if with_adam else {})
+        | ({"Adam instead": _percent(with_adam.get((row["method"], row["units"]), np.nan))} if with_adam else {})
         for row in data.to_dict("records")
         if row["method"] in published.TABLE1 and row["judged"]
     ]
@@ -93,7 +95,9 @@ def table1(records: Sequence[Record], scale: str) -> Table:
         "Classification error on MNIST",
         f"Test error in percent. Ours is the mean over the seeds, trained for {_epochs(records)} epochs and taken "
         "at the epoch that the validation set chose. “No regulariser” is the paper's “SGD”, and the two priors are Bayes "
-        f"by Backprop. {statistics.optimisers_of(statistics.judged(records))}{estimator_of(records)}",
+        f"by Backprop. {statistics.optimisers_of(statistics.judged(records))}{estimator_of(records)}"
+        + " The last column trains the baselines by Adam, and decides no verdict."
+        * bool(with_adam),
         frame=pd.DataFrame(rows),
         data=data,
         group="Method",
@@ -160,7 +164,8 @@ def error_chart(records: Sequence[Record], scale: str) -> Figure:
 
 
 def row_label(row: str, optimizer: str) -> str:
-    return SHORT_LABELS[row] + (", gradient descent" if optimizer == "sgd" else "")
+    """A baseline always names its optimiser, because Table 1's is not the one that the other rows have."""
+    return SHORT_LABELS[row] + (", gradient descent" if optimizer == "sgd" else ", Adam" * (row in BASELINES))
 
 
 def estimator_of(records: Sequence[Record]) -> str:

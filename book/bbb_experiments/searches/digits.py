@@ -42,7 +42,7 @@ def stages_table(stages: Sequence[Sequence[Record]]) -> Table:
 
 
 def finalists_table(
-    searched: Sequence[Record], name: str = "mnist-finalists", title: str = "The last stage of the search on MNIST"
+    searched: Sequence[Record], name: str = "mnist-finalists", title: str = "The third stage of the search on MNIST"
 ) -> Table:
     data, chosen = _runs(searched), winners(searched).values()
     cells = {
