@@ -30,7 +30,8 @@ def modes(record: Record) -> list[float]:
 paper = named(published.TABLE2)
 mixture, two_draws, control, gaussian, scaled = map(pruned, ("mixture", "two-draws", "control", "gaussian", "scaled"))
 validation, seeds = pruned("mixture", "val"), len(widest["mixture"])
-worst_loss = max(named(statistics.pruned_errors(record, "val"))["lost"] for record in widest["mixture"])
+losses = sorted(named(statistics.pruned_errors(record, "val"))["lost"] for record in widest["mixture"])
+assert len(losses) == 3 and losses[0] < 0.15 < losses[1] <= losses[2] < 0.2
 narrow = [
     named(statistics.pruned_errors(runner.shipped_record(run)))
     for run in mnist.plan("paper")
@@ -39,7 +40,7 @@ narrow = [
 narrow_at98 = [end(each["at98"] for each in narrow) for end in (min, max)]
 assert max(each["lost"] for each in (mixture, two_draws, gaussian, scaled)) <= 0.15 and control["lost"] > 5
 assert max(each["lost98"] for each in (mixture, gaussian, scaled)) <= 0.3 < two_draws["lost98"]
-assert mixture["lost"] < validation["lost"] < 0.15 < worst_loss < 0.2 and mixture["lost98"] < validation["lost98"] < 0.3
+assert mixture["lost"] < validation["lost"] < 0.15 and mixture["lost98"] < validation["lost98"] < 0.3
 assert all(named(statistics.pruned_errors(record))["lost98"] < 0.15 for record in widest["mixture"])
 assert all(abs(mixture["whole"] - each["whole"]) < 0.12 for each in (two_draws, control))  # a standard error
 assert abs(mixture["whole"] - statistics.mean(widest["mixture"])) > 0.01

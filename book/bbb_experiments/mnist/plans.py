@@ -103,7 +103,7 @@ def plan(scale: str) -> list[Mnist]:
         runs += [recipe(row, scale, optimizer="sgd") for row in PAPER_ROWS]
     if scale == "paper":
         runs += [recipe(row, scale, units, optimizer="sgd") for row in BASELINES for units in WIDTHS[scale][1:]]
-        runs.append(recipe("mixture", scale, WIDTHS[scale][-1], seed=1))
+        runs += [recipe("mixture", scale, WIDTHS[scale][-1], seed) for seed in (1, 2)]
     return runs
 
 
