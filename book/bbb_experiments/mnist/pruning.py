@@ -76,7 +76,7 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         )
         + networks_of(shown),
         frame=pd.DataFrame(cells),
-        data=pd.concat([paper, ours, *[each] * several]),
+        data=pd.concat([paper, ours, each] if several else [paper, ours]),
         records=records,
         scale=scale,
     )

@@ -88,9 +88,12 @@ def compared(records: Sequence[Record]) -> dict[str, Record]:
 
 def with_adam(records: Sequence[Record]) -> dict[str, Record]:
     """For each of those networks that gradient descent trained, the one that Adam trained."""
-    twins = {cell: seeds[0] for cell, seeds in statistics.cells(records).items() if cell.optimizer == "adam"}
-    cells = {Cell(row, each.settings["units"]): each for row, each in compared(records).items()}
-    return {cell.row + ADAM: twins[cell] for cell, each in cells.items() if twins.get(cell, each) is not each}
+    found = statistics.cells(records)
+    return {
+        row + ADAM: seeds[0]
+        for row, record in compared(records).items()
+        if record.settings["optimizer"] == "sgd" and (seeds := found.get(Cell(row, record.settings["units"], "adam")))
+    }
 
 
 def optimisers_of(shown: dict[str, Record], others: dict[str, Record], where: str) -> str:
