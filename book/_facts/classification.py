@@ -57,7 +57,7 @@ for cell, seeds in statistics.cells(controls).items():
 descent = {row: shipped(row, optimizer="sgd") for row in paper}
 descent_error = {row: record.summary["test_error"] for row, record in descent.items()}
 descent_p = {row: statistics.mcnemar(descent["mixture"], descent[row]) for row in paper}
-assert max(descent_error["dropout"], descent_error["gaussian"]) < descent_error["mixture"]
+assert max(descent_error["dropout"], descent_error["gaussian"]) < descent_error["mixture"] < descent_error["sgd"]
 assert max(descent_p["dropout"], descent_p["gaussian"]) < 0.05 < descent_p["sgd"]
 
 plain = [runner.shipped_record(run) for run in calibration.plan("paper")[0].networks if run.row == "sgd"]

@@ -21,6 +21,7 @@ _MEAN_EPOCH = (
     "the networks with the Gaussian prior had their epoch chosen at the mean weights, where the paper averages draws"
 )
 _TRIES = "the mixture had more tries in the search than the Gaussian prior"
+_SGD_TRIES = "the network with no regulariser had fewer tries under gradient descent than the mixture had under Adam"
 _SLAB = "the mixture has the closed-form slab, and the paper's estimator was tried with up to two draws, not ten"
 _FEW_DRAWS = "the Bayesian curve averages only ten draws, and with thirty its last network is level with dropout"
 _FIRST_WEIGHTS = "the search gave dropout wider first weights than the network with no regulariser"
@@ -94,7 +95,7 @@ CLAIMS = (
         _cells("mixture", "sgd"),
         rules.beats("sgd"),
         of_training("sgd"),
-        _SLAB,
+        f"{_SGD_TRIES}; and {_SLAB}",
     ),
     Claim(
         "mixture-helps",
