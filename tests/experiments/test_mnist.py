@@ -12,7 +12,7 @@ from bbb_experiments import mnist, published, registry
 from bbb_experiments.data import load_mnist
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import Mnist, outcomes, statistics, training
-from bbb_experiments.runs import runner
+from bbb_experiments.runs import Run, runner
 from bbb_experiments.workspace import Workspace
 
 SMALL = {"units": 24, "epochs": 4, "train_size": 600, "lr": 0.01, "test_samples": 2}
@@ -59,6 +59,14 @@ def test_a_graph_may_replay_the_likelihood_only_once_it_has_the_first_costs():
         allowed.append(likelihood.capturable)
         likelihood.nll(torch.zeros(1, 10), torch.tensor([0]))
     assert allowed == [False] * 8 + [True] * 2 and len(likelihood.first_costs) == 8
+
+
+def test_the_replay_of_a_chaotic_run_stops_before_its_epoch_can_diverge(workspace, monkeypatch):
+    settings = Mnist(**SMALL | {"method": "sgd", "optimizer": "sgd", "batch_size": 32})
+    whole = training.train(settings, Run(workspace), epochs=1).curves["first_costs"]
+    nll, factors = bbb.CategoricalLikelihood.nll, iter([1] * 8)
+    monkeypatch.setattr(bbb.CategoricalLikelihood, "nll", lambda *given: nll(*given) * next(factors, math.nan))
+    assert Run(workspace).replay(settings)["first_costs"] == pytest.approx(whole)
 
 
 def test_the_kept_weights_are_the_chosen_epochs_and_give_the_recorded_answers(workspace, any_data):

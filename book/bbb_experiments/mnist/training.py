@@ -55,11 +55,11 @@ def classify(model: nn.Module, x: Tensor, workspace: Config, samples: int | None
     return predictive
 
 
-def train(settings: Mnist, run: Run, epochs: int) -> Trained:
+def train(settings: Mnist, run: Run, epochs: int, likelihood: "NotingLikelihood | None" = None) -> Trained:
     """Train for the first ``epochs`` of the settings' schedule. A curve holds NaN where an epoch was not scored."""
     workspace = run.workspace
     images = split(workspace.data, workspace.device, settings.train_size)
-    model, likelihood = settings.network().to(workspace.device), NotingLikelihood()
+    model, likelihood = settings.network().to(workspace.device), likelihood or NotingLikelihood()
     optimizer = settings.optimizer_for(model, settings.weight_decay or 0)
     cosine = CosineAnnealingLR(optimizer, settings.epochs) if settings.schedule == "cosine" else None
     scored = {"val": images.validation} | ({"test": images.test} if settings.test else {})
