@@ -35,6 +35,31 @@ class Trained(NamedTuple):
     curves: Arrays
 
 
+class NotingLikelihood(bbb.CategoricalLikelihood):
+    """Keeps the costs of the first steps: they can be compared tightly, before rounding has sent two runs apart."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first_costs: list[Tensor] = []
+
+    @property
+    def capturable(self) -> bool:
+        """A graph replays no Python, so it must wait until there is nothing left to note."""
+        return len(self.first_costs) == FIRST_STEPS
+
+    def nll(self, output: Tensor, y: Tensor) -> Tensor:
+        cost = super().nll(output, y)
+        if len(self.first_costs) < FIRST_STEPS:
+            self.first_costs.append(cost.detach())
+        return cost
+
+    def get_extra_state(self) -> list[Tensor]:
+        return self.first_costs
+
+    def set_extra_state(self, state: list[Tensor]) -> None:
+        self.first_costs = state
+
+
 def split(folder: Path | str | None = None, device: str = "cpu", size: int | None = None) -> Split:
     """The last sixth of the training images validates. Pixels are divided by 126. ``size`` cuts each set short."""
     digits = load_mnist(folder)
@@ -55,7 +80,7 @@ def classify(model: nn.Module, x: Tensor, workspace: Config, samples: int | None
     return predictive
 
 
-def train(settings: Mnist, run: Run, epochs: int, likelihood: "NotingLikelihood | None" = None) -> Trained:
+def train(settings: Mnist, run: Run, epochs: int, likelihood: NotingLikelihood | None = None) -> Trained:
     """Train for the first ``epochs`` of the settings' schedule. A curve holds NaN where an epoch was not scored."""
     workspace = run.workspace
     images = split(workspace.data, workspace.device, settings.train_size)
@@ -84,31 +109,6 @@ def train(settings: Mnist, run: Run, epochs: int, likelihood: "NotingLikelihood 
 def fused_option(settings: Mnist, workspace: Config) -> bool | None:
     """Released: what :meth:`Run.fit` passes on as ``fused``."""
     return bool(Run(workspace).backend(settings).kernel)
-
-
-class NotingLikelihood(bbb.CategoricalLikelihood):
-    """Keeps the costs of the first steps: they can be compared tightly, before rounding has sent two runs apart."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.first_costs: list[Tensor] = []
-
-    @property
-    def capturable(self) -> bool:
-        """A graph replays no Python, so it must wait until there is nothing left to note."""
-        return len(self.first_costs) == FIRST_STEPS
-
-    def nll(self, output: Tensor, y: Tensor) -> Tensor:
-        cost = super().nll(output, y)
-        if len(self.first_costs) < FIRST_STEPS:
-            self.first_costs.append(cost.detach())
-        return cost
-
-    def get_extra_state(self) -> list[Tensor]:
-        return self.first_costs
-
-    def set_extra_state(self, state: list[Tensor]) -> None:
-        self.first_costs = state
 
 
 @contextmanager
