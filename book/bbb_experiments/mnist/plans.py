@@ -64,13 +64,15 @@ CHOSEN_FOR_PAPER: Choices = {
 DIVERGED = Mnist(**CHOSEN_FOR_PAPER["sgd"]["sgd"], **SCALES["paper"], optimizer="sgd", units=800)
 _RUNNER_UP = DIVERGED.replace(lr=2e-3, init_mu_std=0.01)
 
-# Changes to the mixture's settings above, which were chosen for accuracy alone. The two that prune are each estimator's
-# best in searches/mnist-pruning.toml, with rates scaled as above. At full length the slab scored better on the
-# validation set, so at the paper's scale it takes the mixture's row.
+# Changes to the mixture's settings above, which were chosen for accuracy alone. Those that prune are each estimator's
+# best in searches/mnist-pruning.toml, with rates scaled as above. At full length the slab scored better than two draws
+# on the validation set, so at the paper's scale it takes the mixture's row. Five draws led the search, and has no
+# full-length record.
 _PRUNABLE = {"pi": 0.75, "neg_log_sigma1": 2, "neg_log_sigma2": 8, "curve_samples": 10}
 VARIANTS: dict[str, dict[str, Any]] = {
     "slab": _PRUNABLE | {"closed_form": "slab", "rho_lr": 5e-4},
     "two-draws": _PRUNABLE | {"samples": 2, "rho_lr": 7.5e-4},
+    "five-draws": _PRUNABLE | {"samples": 5, "rho_lr": 7.5e-4},
     "control": {},
     "local": {"sampling": "local"},
 }
