@@ -1,5 +1,6 @@
 """Perceptrons (linear layers, ReLUs and dropout) run through network.c instead of autograd."""
 
+from collections.abc import Callable
 from ctypes import CDLL, byref, c_int64
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -98,26 +99,37 @@ class NativeNetwork:
         self.network = kernel.Network(self.layers, len(self.layers), torch.get_num_threads(), 0, seed)
 
     def reserve(self, batch: int) -> None:
-        """Make room for the activations of this many examples."""
+        """Make room for the activations of this many examples, at every draw."""
         if batch > self.capacity:
-            self.buffers = [(empty(inputs, batch), empty(outputs, batch)) for outputs, inputs in self.shapes]
+            room = self.samples * batch
+            self.buffers = [(empty(inputs * room), empty(outputs * room)) for outputs, inputs in self.shapes]
             for layer, buffers in zip(self.layers, self.buffers, strict=True):
                 layer.input, layer.delta = map(address, buffers)
             self.capacity = batch
 
     def forward(self, x: Tensor, sample: int = 0) -> Tensor:
-        x = checked_input(self.shapes, x)
-        self.batch, output = x.numel() // x.shape[-1], empty(*x.shape[:-1], self.shapes[-1][0])
-        self.reserve(self.batch)
-        self.library.bbb_forward(*self._arguments(sample), address(x, x.numel()), address(output))
-        return output
+        return self._forward(self.library.bbb_forward, range(self.samples)[sample], x)
+
+    def forward_draws(self, x: Tensor) -> Tensor:
+        """The outputs at all the draws, along a new first axis."""
+        return self._forward(self.library.bbb_forward_draws, self.samples, x, self.samples)
 
     def backward(self, output_grad: Tensor, sample: int = 0) -> None:
-        output_grad = output_grad.resolve_neg().contiguous()
-        self.library.bbb_backward(*self._arguments(sample), address(output_grad, self.batch * self.shapes[-1][0]))
+        self._backward(self.library.bbb_backward, range(self.samples)[sample], output_grad)
 
-    def _arguments(self, sample: int) -> tuple[object, c_int64, c_int64]:
-        return byref(self.network), c_int64(range(self.samples)[sample]), c_int64(self.batch)
+    def backward_draws(self, output_grads: Tensor) -> None:
+        self._backward(self.library.bbb_backward_draws, self.samples, output_grads, self.samples)
+
+    def _forward(self, routine: Callable[..., int], which: int, x: Tensor, *draws: int) -> Tensor:
+        x = checked_input(self.shapes, x)
+        self.batch, output = x.numel() // x.shape[-1], empty(*draws, *x.shape[:-1], self.shapes[-1][0])
+        self.reserve(self.batch)
+        routine(byref(self.network), c_int64(which), c_int64(self.batch), address(x, x.numel()), address(output))
+        return output
+
+    def _backward(self, routine: Callable[..., int], which: int, grad: Tensor, draws: int = 1) -> None:
+        grad, size = grad.resolve_neg().contiguous(), draws * self.batch * self.shapes[-1][0]
+        routine(byref(self.network), c_int64(which), c_int64(self.batch), address(grad, size))
 
 
 class _Inference(nn.Module):

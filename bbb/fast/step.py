@@ -166,28 +166,39 @@ class FusedStep(PlainStep):
     def _backpropagate(self, x: Tree, y: Tree) -> Tensor:
         """Leave the likelihood cost's gradient at each draw in the slots, and return the mean cost."""
         with torch.enable_grad():
-            costs = [self._backpropagate_draw(x, y, sample) for sample in range(self.samples)]
+            if isinstance(self.network, NativeNetwork):  # it shares the draws out among the threads
+                costs, gradients = zip(*(self._score(each, y) for each in self.network.forward_draws(x)), strict=True)
+                self.network.backward_draws(torch.stack(gradients))
+            else:
+                costs = tuple(self._backpropagate_draw(x, y, sample) for sample in range(self.samples))
         for slot in self.slots:
             slot.collect_gradients()
         return costs[0] if self.samples == 1 else torch.stack(costs).mean()
 
     def _backpropagate_draw(self, x: Tree, y: Tree, sample: int) -> Tensor:
         if self.network:
-            output = self.network.forward(x, sample).requires_grad_()
-            nll = self.likelihood.nll(self.likelihood.from_model(output.clone()), y)
-        else:
-            drawn = [slot for slot in self.slots if slot.source not in self.local]
-            draws = {slot.source: slot.w[sample].detach().requires_grad_() for slot in drawn}
-            for slot in drawn:
-                draws[slot.source].grad = slot.grad[sample].zero_()
-            with pinned(draws, self.local):
-                nll = self.likelihood.nll(self.likelihood.from_model(call(self.model, x)), y)
-                pin_compiled_checkpoints(nll)
+            cost, gradient = self._score(self.network.forward(x, sample), y)
+            self.network.backward(gradient, sample)
+            return cost
+        drawn = [slot for slot in self.slots if slot.source not in self.local]
+        draws = {slot.source: slot.w[sample].detach().requires_grad_() for slot in drawn}
+        for slot in drawn:
+            draws[slot.source].grad = slot.grad[sample].zero_()
+        with pinned(draws, self.local):
+            nll = self.likelihood.nll(self.likelihood.from_model(call(self.model, x)), y)
+            pin_compiled_checkpoints(nll)
+        return self._differentiate(nll)
+
+    def _score(self, output: Tensor, y: Tree) -> tuple[Tensor, Tensor]:
+        """The likelihood cost of a network's output, and its gradient by that output."""
+        output = output.detach().requires_grad_()
+        cost = self._differentiate(self.likelihood.nll(self.likelihood.from_model(output.clone()), y))
+        return cost, torch.zeros_like(output) if output.grad is None else output.grad
+
+    def _differentiate(self, nll: Tensor) -> Tensor:
         if nll.requires_grad:  # it does not if the batch met no weight
             with without_autocast(nll.device):
                 nll.backward()
         if self.addresses != self._addresses():
             raise RuntimeError("a parameter was replaced or frozen in the middle of a step, which needs fused=False")
-        if self.network:
-            self.network.backward(torch.zeros_like(output) if output.grad is None else output.grad, sample)
         return nll.detach()
