@@ -3,9 +3,9 @@
 ``choice.py`` decides whether to take it, and ``step.py`` plans each epoch from what ``safety.py`` allows.
 
 On a CPU, ``update.c`` makes one pass over the weights, and ``network.c`` does the backpropagation of a perceptron, with
-the products of ``matmul.c`` and ``sparse.c``; ``build.py`` compiles them at first use. ``local.py`` backpropagates with
-the same products under local sampling. On a GPU, ``gpu.py`` does the same with ``triton_kernels.py``, and ``graphs.py``
-replays whole steps. Only the names below are public.
+the products of ``matmul.c`` and ``sparse.c``. ``draws.c`` shares a step's draws among the threads, and ``build.py``
+compiles them all at first use. ``local.py`` backpropagates with the same products under local sampling. On a GPU,
+``gpu.py`` does the same with ``triton_kernels.py``, and ``graphs.py`` replays whole steps. Only the names below are public.
 """
 
 from bbb.fast.choice import available, fuse

@@ -101,8 +101,7 @@ class NativeNetwork:
     def reserve(self, batch: int) -> None:
         """Make room for the activations of this many examples, at every draw."""
         if batch > self.capacity:
-            room = self.samples * batch
-            self.buffers = [(empty(inputs * room), empty(outputs * room)) for outputs, inputs in self.shapes]
+            self.buffers = [[empty(self.samples * size, batch) for size in shape[::-1]] for shape in self.shapes]
             for layer, buffers in zip(self.layers, self.buffers, strict=True):
                 layer.input, layer.delta = map(address, buffers)
             self.capacity = batch

@@ -229,18 +229,49 @@ def test_dropout_has_the_right_rate_scale_and_gradient():
     assert not torch.equal(kept_x, fused.network.buffers[0][0].T != 0)
 
 
-def test_the_thread_count_changes_nothing():
+@pytest.mark.parametrize("samples", [1, 3, 5])  # a draw is shared by the threads, or has one to itself, or both
+def test_the_thread_count_changes_nothing(samples):
     results, before = [], torch.get_num_threads()
+    options = {"samples": samples, "seed": 0, "fused": True, "progress": False}
     try:
         for threads in (1, 3):
             torch.set_num_threads(threads)
             with bbb.seeded(0):
-                model = bbb.BayesMLP([21, 500, 300, 3], prior=MIXTURE)
-            bbb.fit(model, bbb.CategoricalLikelihood(), batch(rows=300), 1, seed=0, fused=True, progress=False)
+                model = nn.Sequential(nn.Dropout(0.2), *bbb.BayesMLP([21, 500, 300, 3], prior=MIXTURE))
+            bbb.fit(model, bbb.CategoricalLikelihood(), batch(rows=300), 1, **options)
             results.append(model.state_dict())
     finally:
         torch.set_num_threads(before)
     torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def test_all_draws_at_once_give_what_one_after_another_does():
+    model = nn.Sequential(nn.Dropout(0.2), *perceptron()[:-1], nn.Dropout(0.5), perceptron()[-1])
+    fused, (x, _) = fuse(steps(model, "sgd", samples=3)[0], True), batch()
+    fused.begin_epoch()
+    network = fused.network
+
+    def at_once():
+        network.backward_draws(outputs := network.forward_draws(x))
+        return outputs
+
+    def in_turn():
+        outputs = []
+        for sample in range(3):
+            outputs.append(network.forward(x, sample))
+            network.backward(outputs[-1], sample)
+        return torch.stack(outputs)
+
+    def two_steps(step):
+        with bbb.seeded(1):
+            network.begin()
+        for slot in fused.slots:
+            slot.grad.zero_()
+        return [step(), step(), *(slot.grad.clone() for slot in fused.slots)]
+
+    together = two_steps(at_once)
+    assert not torch.equal(*together[:2])  # the second step has masks of its own
+    torch.testing.assert_close(together, two_steps(in_turn), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", ["mu", "rho"])
