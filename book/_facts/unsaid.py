@@ -65,21 +65,25 @@ assert full_pruned > 2 * wide.pruned_95
 # Accuracy and pruning together
 estimators = searches.records("mnist-pruning")
 scored = searches.pruning_ranking(estimators)
-slab, drawn = (scored[(scored["closed_form"] == "slab") == closed].iloc[0] for closed in (True, False))
+slab = scored.query("closed_form == 'slab'").iloc[0]
+drawn, five_draws = (scored[scored["samples"] == draws].iloc[0] for draws in (2, 5))
 alike = scored[(scored["lr"] == slab.lr) & (scored["rho_lr"] == slab.rho_lr) & (scored["closed_form"] != "slab")]
-one_draw, two_draws = (alike[alike["samples"] == draws].iloc[0] for draws in (1, 2))
+one_draw, two_draws, ten_draws = (alike[alike["samples"] == draws].iloc[0] for draws in (1, 2, 10))
 shared = ["units", "epochs", "seed", "lr", "beta2", "samples", "kl_shares", "init_sigma", "init_mu_std"]
 assert one_draw[shared].tolist() == wide[shared].tolist() and one_draw.rho_lr == wide.lr
 assert wide.pruned_95 - one_draw.pruned_95 > 0.12
 assert one_draw.score - slab.score > 0.12  # a standard error
-assert abs(drawn.score - slab.score) < 0.01 and drawn.samples == 2 and drawn.rho_lr > slab.rho_lr
+assert abs(drawn.score - slab.score) < 0.01 and five_draws.rho_lr == drawn.rho_lr > slab.rho_lr
+assert five_draws.score == scored["score"].min() and slab.score - five_draws.score < 0.12
+assert five_draws.pruned_95 == five_draws.last_val_error and five_draws.pruned_98 > slab.pruned_98
+assert ten_draws.last_val_error == scored["last_val_error"].min() and ten_draws.pruned_98 > two_draws.pruned_98
 median = {  # in decades, by the closed form, for one draw at the slab's best rates
     run.settings.get("closed_form"): statistics.snr_cut(run, 0.5)
     for run in estimators
     if [run.settings[name] for name in ("lr", "rho_lr", "samples")] == [slab.lr, slab.rho_lr, 1]
 }
 median_drop = 10 ** (median[None] - median["slab"])
-assert median_drop > 5 and scored["samples"].max() == 2
+assert median_drop > 5
 
 # At full length, the closed form stands deeper cuts
 at_length = (runner.shipped_record(mnist.recipe(row, "paper", 1200)) for row in ("slab", "two-draws", "gaussian"))
@@ -105,6 +109,7 @@ judged_tries = Counter(run.row for run in tried if run.optimizer == mnist.plans.
 in_all = Counter(run.row for run in tried)
 assert judged_tries["sgd"] == judged_tries["dropout"] and in_all["sgd"] == in_all["dropout"] >= in_all["mixture"]
 assert runner.shipped_record(mnist.plans.DIVERGED).diverged
+assert rivals.query("method == 'sgd'")["val_error"].rank(method="min").tolist().count(2) == 3
 assert 2 * mnist.recipe("sgd", "paper", 800, optimizer="sgd").lr == mnist.plans.DIVERGED.lr
 
 # The bandit

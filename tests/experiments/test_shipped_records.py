@@ -68,9 +68,9 @@ def test_each_paper_recipe_won_the_last_stage_that_it_had(optimizer, row, stage_
     assert recipe.replace(lr=won.lr, epochs=won.epochs, test_samples=won.test_samples, test=False) == won
 
 
-def test_the_runner_up_stands_in_only_where_the_winner_diverged():
+def test_the_slowest_runner_up_stands_in_only_where_the_winner_diverged():
     tries = [record for record in searches.records("mnist-baselines") if record.settings["method"] == "sgd"]
-    ranked = sorted(tries, key=lambda record: (record.summary["val_error"], record.summary["last_val_error"]))
+    ranked = sorted(tries, key=lambda record: (record.summary["val_error"], record.settings["lr"]))
     first, second = ((run.lr, run.init_mu_std) for run in map(settings_of, ranked[:2]))
     plain = [run for run in mnist.plan("paper") if (run.row, run.optimizer) == ("sgd", "sgd")]
     assert {run.units: (run.lr, run.init_mu_std) for run in plain} == {400: first, 800: second, 1200: first}
@@ -247,15 +247,22 @@ def test_table2_gives_the_mean_over_the_seeds_and_each_of_them(narrowest):
     assert last["Our seeds"] == " / ".join(f"{error:.2f}" for error in errors)
 
 
-@pytest.mark.parametrize("row", ["two-draws", "slab"])
+@pytest.mark.parametrize("row", ["two-draws", "five-draws", "slab"])
 def test_an_estimators_full_run_is_its_best_in_the_search_with_the_drift_kept(row):
     full = mnist.recipe(row, "paper", 1200)
     searched = full.replace(epochs=100, lr=6 * full.lr, rho_lr=6 * full.rho_lr, seed=100, test=False, test_samples=10)
     tries = [
-        record for record in searches.records("mnist-pruning") if settings_of(record).closed_form == full.closed_form
+        record
+        for record in searches.records("mnist-pruning")
+        if (record.settings["closed_form"], record.settings["samples"]) == (full.closed_form, full.samples)
     ]
     best = min(tries, key=lambda record: searches.pruning_ranking([record])["score"].item())
     assert searched.to_dict() == pytest.approx(settings_of(best).to_dict())
+
+
+def test_the_papers_estimator_was_tried_with_every_number_of_draws_in_its_grid():
+    tries = [settings_of(record) for record in searches.records("mnist-pruning")]
+    assert {run.samples for run in tries if not run.closed_form} == {1, 2, 5, 10}
 
 
 def test_the_mixtures_row_has_the_estimator_that_scored_best_on_the_validation_set_at_full_length():

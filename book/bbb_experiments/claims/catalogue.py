@@ -22,7 +22,7 @@ _MEAN_EPOCH = (
 )
 _TRIES = "the mixture had more tries in the search than the Gaussian prior"
 _SGD_TRIES = "the network with no regulariser had fewer tries under gradient descent than the mixture had under Adam"
-_SLAB = "the mixture has the closed-form slab, and the paper's estimator was tried with up to two draws, not ten"
+_SLAB = "the mixture has the closed-form slab, and the paper's estimator with five draws has had only a short run"
 _FEW_DRAWS = "the Bayesian curve averages only ten draws, and with thirty its last network is level with dropout"
 _FIRST_WEIGHTS = "the search gave dropout wider first weights than the network with no regulariser"
 _NARROW_START = (

@@ -60,7 +60,8 @@ CHOSEN_FOR_PAPER: Choices = {
     },
 }
 
-# The search ran at 1200 units. Where its winner diverges at another width, the runner-up stands in.
+# The search ran at 1200 units. Where its winner diverges at another width, a runner-up stands in: of the three that
+# tie, the one with the lowest rate.
 DIVERGED = Mnist(**CHOSEN_FOR_PAPER["sgd"]["sgd"], **SCALES["paper"], optimizer="sgd", units=800)
 _RUNNER_UP = DIVERGED.replace(lr=2e-3, init_mu_std=0.01)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import cycle
 
 import pandas as pd
 
@@ -53,15 +54,14 @@ def estimators_chart(searched: Sequence[Record]) -> Figure:
     shown = max(alike.values(), key=len)
     figure, axes = subplots(wide=True, height=2.6)
     data = pd.DataFrame(index=pd.Index(statistics.centres(SNR_EDGES).round(6), name="log10_snr"))
+    looks = cycle([(style.BLUE, "-"), (style.SKY, "--"), (style.INK, ":"), (style.INDIGO, "-.")])
     for record in shown:
         slab, draws = record.settings.get("closed_form"), record.settings["samples"]
         label = "closed-form slab" if slab else f"the paper's, {draws} draw{'s' * (draws > 1)}"
         data[label] = statistics.snr_density(record)
-        colour = style.WINE if slab else style.BLUE
-        axes.plot(data[label], "-" if draws == 1 else "--", color=colour, label=label)
-        axes.plot(
-            statistics.snr_cut(record, 0.95), 0, "^", color=colour, mfc=colour if draws == 1 else "w", clip_on=False
-        )
+        colour, line = (style.WINE, "-") if slab else next(looks)
+        axes.plot(data[label], line, color=colour, label=label)
+        axes.plot(statistics.snr_cut(record, 0.95), 0, "^", color=colour, clip_on=False)
     axes.set(xlabel=r"$\log_{10} (|\mu| / \sigma)$", ylabel="density", xlim=published.FIGURE4_AXIS, ylim=(0, None))
     axes.legend(loc="upper left")
     return Figure(
