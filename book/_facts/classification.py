@@ -54,6 +54,13 @@ for cell, seeds in statistics.cells(controls).items():
     rival = shipped("gaussian", cell.units)
     assert statistics.mean(seeds) < rival.summary["test_error"] and statistics.mcnemar(seeds[0], rival) > 0.05
 
+five_draws = shipped("five-draws", 1200)
+five, rivals = five_draws.summary, {row: shipped(row, 1200) for row in ("gaussian", "dropout")}
+assert five["test_error"] == min(runner.shipped_record(run).summary["test_error"] for run in mnist.all_runs("paper"))
+assert five["test_error"] < paper["mixture"]
+assert statistics.mcnemar(five_draws, rivals["gaussian"]) < 0.05 < statistics.mcnemar(five_draws, rivals["dropout"])
+assert all(rival.summary["val_error"] < five["val_error"] for rival in rivals.values())
+
 descent = {row: shipped(row, optimizer="sgd") for row in paper}
 descent_error = {row: record.summary["test_error"] for row, record in descent.items()}
 descent_p = {row: statistics.mcnemar(descent["mixture"], descent[row]) for row in paper}
@@ -74,6 +81,8 @@ assert end["dropout"] < end["mixture"] < end["sgd"] < curves["sgd"].rolling(50).
 assert (curves[["sgd", "dropout", "mixture"]] < 2.5).idxmax().idxmin() == "sgd"
 assert end["mixture"] - last["mixture"] > (end["mixture"] - end["dropout"]) / 2
 assert all(abs(last[row] - end["dropout"]) < 0.12 for row in ("mixture", "control"))  # a standard error
+five_end = 100 * np.nanmean(five_draws.arrays["test_error"][-50:])
+assert five_end < end.min()
 
 # Figure 3
 spread = {row: float(record.arrays["weight_std"]) for row, record in widest.items()}

@@ -19,11 +19,17 @@ assert verdicts["figure5"].verdict != "not reproduced" and verdicts["table2"].ve
 error = {row: statistics.mean_over_widths(verdicts["like-dropout"].records, row) for row in ("mixture", "dropout")}
 paper = {row: float(np.mean([*published.TABLE1[row].values()])) for row in error}
 assert abs(error["mixture"] - paper["mixture"]) < 0.05 and error["dropout"] < min(error["mixture"], paper["dropout"])
+five, *rivals = (
+    runner.shipped_record(mnist.recipe(row, "paper", 1200, optimizer=mnist.plans.optimizer_of(row)))
+    for row in ("five-draws", "dropout", "gaussian")
+)
+assert all(five.summary["test_error"] < rival.summary["test_error"] for rival in rivals)
 
 errors = statistics.mean_pruned_errors(verdicts["table2"].records)
 whole, pruned = errors[0], errors[0.98]
-drawn = statistics.pruned_errors(runner.shipped_record(mnist.recipe("two-draws", "paper", 1200)))
-assert drawn[0.95] - drawn[0] <= 0.15 and drawn[0.98] - drawn[0] > 0.3
+for row in mnist.plans.SEVERAL_DRAWS:
+    drawn = statistics.pruned_errors(runner.shipped_record(mnist.recipe(row, "paper", 1200)))
+    assert drawn[0.95] - drawn[0] <= 0.15 and drawn[0.98] - drawn[0] > 0.3
 assert any("control" in each.case for each in verdicts["table2"].depends_on)
 
 regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"]

@@ -4,6 +4,7 @@ from bbb_experiments import mnist, published
 from bbb_experiments.claims import RULES  # noqa: F401
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.outcomes import SNR_EDGES
+from bbb_experiments.mnist.plans import SEVERAL_DRAWS
 from bbb_experiments.runs import Record, runner
 
 widest = statistics.seeds_by_row([runner.shipped_record(run) for run in mnist.pruned("paper")])
@@ -28,7 +29,8 @@ def modes(record: Record) -> list[float]:
 
 
 paper = named(published.TABLE2)
-mixture, two_draws, control, gaussian, scaled = map(pruned, ("mixture", "two-draws", "control", "gaussian", "scaled"))
+mixture, control, gaussian, scaled = map(pruned, ("mixture", "control", "gaussian", "scaled"))
+two_draws, five_draws = drawn = [pruned(row) for row in SEVERAL_DRAWS]
 validation, seeds = pruned("mixture", "val"), len(widest["mixture"])
 losses = sorted(named(statistics.pruned_errors(record, "val"))["lost"] for record in widest["mixture"])
 assert len(losses) == 3 and losses[0] < 0.15 < losses[1] <= losses[2] < 0.2
@@ -38,18 +40,21 @@ narrow = [
     if run.closed_form and run.units == 400
 ]
 narrow_at98 = [end(each["at98"] for each in narrow) for end in (min, max)]
-assert max(each["lost"] for each in (mixture, two_draws, gaussian, scaled)) <= 0.15 and control["lost"] > 5
-assert max(each["lost98"] for each in (mixture, gaussian, scaled)) <= 0.3 < two_draws["lost98"]
+assert max(each["lost"] for each in (mixture, *drawn, gaussian, scaled)) <= 0.15 and control["lost"] > 5
+assert max(each["lost98"] for each in (mixture, gaussian, scaled)) <= 0.3 < min(each["lost98"] for each in drawn)
 assert mixture["lost"] < validation["lost"] < 0.15 and mixture["lost98"] < validation["lost98"] < 0.3
 assert all(named(statistics.pruned_errors(record))["lost98"] < 0.15 for record in widest["mixture"])
 assert all(abs(mixture["whole"] - each["whole"]) < 0.12 for each in (two_draws, control))  # a standard error
+assert all(five_draws[cut] < each[cut] for cut in ("whole", "at95") for each in (mixture, two_draws, control))
+assert mixture["at98"] < five_draws["at98"]
+assert 0 < validation["whole"] - pruned("five-draws", "val")["whole"] < (mixture["whole"] - five_draws["whole"]) / 2
 assert abs(mixture["whole"] - statistics.mean(widest["mixture"])) > 0.01
 assert (
     max(each["lost"] for each in narrow) < 0.05 and 0.02 * shipped("mixture", 400).arrays["snr_counts"].sum() < 10_000
 )
 settings = mnist.recipe("control", "paper")
 assert (settings.pi, settings.neg_log_sigma1, settings.neg_log_sigma2, settings.samples) == (0.5, 1, 6, 1)
-assert mnist.recipe("two-draws", "paper").prior == mnist.recipe("mixture", "paper").prior
+assert all(mnist.recipe(row, "paper").prior == mnist.recipe("mixture", "paper").prior for row in SEVERAL_DRAWS)
 
 by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "control", "dropout", "sgd")}
 by_ratio, by_mean = (statistics.mean_pruned_errors(widest["mixture"], by) for by in ("snr", "magnitude"))
@@ -59,7 +64,7 @@ by_adam = {row: statistics.pruned_errors(shipped(row), "magnitude")[0.95] for ro
 assert by_size["control"] > by_size["sgd"]
 
 our_modes = modes(shipped("mixture"))
-assert not modes(shipped("two-draws")) and not modes(shipped("control"))
+assert not any(modes(shipped(row)) for row in (*SEVERAL_DRAWS, "control"))
 for record in *widest["mixture"], shipped("gaussian"):
     lower, upper = modes(record)
     assert lower < 10 ** statistics.snr_cut(record, 0.75) < upper < 10 ** statistics.snr_cut(record, 0.98) < 1

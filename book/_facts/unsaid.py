@@ -86,13 +86,17 @@ median_drop = 10 ** (median[None] - median["slab"])
 assert median_drop > 5
 
 # At full length, the closed form stands deeper cuts
-at_length = (runner.shipped_record(mnist.recipe(row, "paper", 1200)) for row in ("slab", "two-draws", "gaussian"))
-full_slab, full_drawn, gaussian = (searches.pruning_ranking([record]).iloc[0] for record in at_length)
-lost = {name: run.pruned_98 - run.last_val_error for name, run in (("slab", full_slab), ("drawn", full_drawn))}
-assert lost["slab"] <= 0.3 < lost["drawn"] and full_slab.score < full_drawn.score
-assert full_drawn.score - full_slab.score < 0.12 and full_drawn.pruned_99 > full_slab.pruned_99 + 1
-assert full_drawn.last_val_error < full_slab.last_val_error and full_drawn.pruned_95 < full_slab.pruned_95
-assert full_slab.signal_removed < drawn.signal_removed < full_drawn.signal_removed
+full_slab, full_two, full_five, gaussian = (
+    searches.pruning_ranking([runner.shipped_record(mnist.recipe(row, "paper", 1200))]).iloc[0]
+    for row in ("slab", "two-draws", "five-draws", "gaussian")
+)
+at_length = {"slab": full_slab, "two": full_two, "five": full_five}
+lost = {name: run.pruned_98 - run.last_val_error for name, run in at_length.items()}
+assert lost["slab"] <= 0.3 < min(lost["two"], lost["five"])
+for brief, long in (drawn, full_two), (five_draws, full_five):
+    assert 0 < long.score - full_slab.score < 0.12 and long.pruned_99 > full_slab.pruned_99 + 1
+    assert long.last_val_error < full_slab.last_val_error and long.pruned_95 < full_slab.pruned_95
+    assert full_slab.signal_removed < brief.signal_removed < long.signal_removed
 assert gaussian.neg_log_sigma1 == full_slab.neg_log_sigma1 and gaussian.score < full_slab.score
 mixture_tries = len(estimators)
 

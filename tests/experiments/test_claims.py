@@ -211,6 +211,7 @@ def test_the_measures_of_noise_are_the_usual_intervals():
         ({("control", 1200, "adam")}, "depends on the prior"),
         ({("mixture", 400, "sgd"), ("local", 400, "adam")}, "depends on the optimiser and the estimator"),
         ({("two-draws", 1200, "adam")}, "depends on the estimator"),
+        ({("five-draws", 1200, "adam")}, "depends on the estimator"),
         ({("two-draws", 1200, "adam"), ("control", 1200, "adam")}, "depends on the estimator"),  # which they share
         ({("mixture", 400, "sgd"), ("control", 400, "adam")}, ""),  # it is the width that matters
         ({("scaled", 1200, "adam")}, ""),  # another objective

@@ -196,6 +196,7 @@ def test_a_control_has_its_own_row_only_beside_other_settings():
 
     assert rows(control, headline, twice) == ["control", "mixture", "two-draws"]
     assert rows(control, twice) == ["control", "two-draws"]
+    assert rows(twice, twice.replace(samples=5)) == ["two-draws", "five-draws"]
     assert rows(control, control.replace(seed=1), headline.replace(units=400)) == ["mixture"] * 3
     assert rows(control, mnist.recipe("mixture", "paper", 1200, optimizer="sgd")) == ["mixture"] * 2
     assert rows(mnist.recipe("mixture", "paper"), Mnist(seed=7)) == ["mixture"] * 2

@@ -266,6 +266,7 @@ def test_the_papers_estimator_was_tried_with_every_number_of_draws_in_its_grid()
 
 
 def test_the_mixtures_row_has_the_estimator_that_scored_best_on_the_validation_set_at_full_length():
-    finalists = [runner.shipped_record(mnist.recipe(row, "paper", 1200)) for row in ("two-draws", "slab")]
+    rows = "two-draws", "five-draws", "slab"
+    finalists = [runner.shipped_record(mnist.recipe(row, "paper", 1200)) for row in rows]
     best = min(finalists, key=lambda record: searches.pruning_ranking([record])["score"].item())
     assert settings_of(best) == mnist.recipe("mixture", "paper", 1200)

@@ -22,7 +22,7 @@ _MEAN_EPOCH = (
 )
 _TRIES = "the mixture had more tries in the search than the Gaussian prior"
 _SGD_TRIES = "the network with no regulariser had fewer tries under gradient descent than the mixture had under Adam"
-_SLAB = "the mixture has the closed-form slab, and the paper's estimator with five draws has had only a short run"
+_SLAB = "the mixture has the closed-form slab, and the paper's estimator ran with that prior at one width, on one seed"
 _FEW_DRAWS = "the Bayesian curve averages only ten draws, and with thirty its last network is level with dropout"
 _FIRST_WEIGHTS = "the search gave dropout wider first weights than the network with no regulariser"
 _NARROW_START = (
@@ -106,7 +106,7 @@ CLAIMS = (
         _cells("mixture", "gaussian"),
         rules.beats("gaussian"),
         of_training("gaussian"),
-        f"{_TRIES}; and {_MEAN_EPOCH}",
+        f"{_TRIES}; {_MEAN_EPOCH}; and {_SLAB}",
     ),
     Claim(
         "figure2",

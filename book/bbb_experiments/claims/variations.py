@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from bbb_experiments import mnist, regression
-from bbb_experiments.mnist.plans import optimizer_of
+from bbb_experiments.mnist.plans import SEVERAL_DRAWS, optimizer_of
 from bbb_experiments.mnist.statistics import Cell, places
 from bbb_experiments.published import WIDTHS
 from bbb_experiments.regression.plans import OTHER_PRIOR
@@ -47,11 +47,14 @@ def of_training(*rivals: str, widths: Sequence[int] = WIDTHS) -> tuple[Variation
             beside_rivals("local", narrow),
             beside_rivals("control", narrow),
         ),
-        Variation(
-            "estimator",
-            f"the paper's estimator and two draws at {wide} units",
-            beside_rivals("two-draws", wide),
-            beside_rivals("mixture", wide),
+        *(
+            Variation(
+                "estimator",
+                f"the paper's estimator and {row.replace('-', ' ')} at {wide} units",
+                beside_rivals(row, wide),
+                beside_rivals("mixture", wide),
+            )
+            for row in SEVERAL_DRAWS
         ),
         Variation(
             "prior",

@@ -7,17 +7,18 @@ import pandas as pd
 
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
-from bbb_experiments.mnist.plans import BASELINES
+from bbb_experiments.mnist.plans import BASELINES, SEVERAL_DRAWS
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.statistics import Cell
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
 from bbb_experiments.runs import BAYESIAN_SETTINGS, Record
 
-ROWS = (*published.TABLE1, "two-draws", "control", "weight-decay", "local", "scaled")
+ROWS = (*published.TABLE1, *SEVERAL_DRAWS, "control", "weight-decay", "local", "scaled")
 SHORT_LABELS = LABELS | {
     "gaussian": "Gaussian prior",
     "mixture": "Scale mixture",
     "two-draws": "Two draws",
+    "five-draws": "Five draws",
     "control": "Control",
     "scaled": "Scaled KL (a departure)",
 }
