@@ -24,12 +24,13 @@ five, *rivals = (
     for row in ("five-draws", "dropout", "gaussian")
 )
 assert all(five.summary["test_error"] < rival.summary["test_error"] for rival in rivals)
+assert all(five.summary["val_error"] > rival.summary["val_error"] for rival in rivals)
 
 errors = statistics.mean_pruned_errors(verdicts["table2"].records)
 whole, pruned = errors[0], errors[0.98]
-for row in mnist.plans.SEVERAL_DRAWS:
-    drawn = statistics.pruned_errors(runner.shipped_record(mnist.recipe(row, "paper", 1200)))
-    assert drawn[0.95] - drawn[0] <= 0.15 and drawn[0.98] - drawn[0] > 0.3
+five_errors = statistics.pruned_errors(five)
+drawn = {"whole": five_errors[0], "pruned": five_errors[0.98]}
+assert five_errors[0.95] - five_errors[0] < 0.05
 assert any("control" in each.case for each in verdicts["table2"].depends_on)
 
 regret = bandit.summaries(verdicts["figure6"].records).groupby("agent")["regret"]

@@ -93,6 +93,8 @@ full_slab, full_two, full_five, gaussian = (
 at_length = {"slab": full_slab, "two": full_two, "five": full_five}
 lost = {name: run.pruned_98 - run.last_val_error for name, run in at_length.items()}
 assert lost["slab"] <= 0.3 < min(lost["two"], lost["five"])
+lost95 = {name: round(run.pruned_95 - run.last_val_error, 2) for name, run in at_length.items()}
+assert max(lost95["two"], lost95["five"]) <= 0.15 < lost95["slab"] < 0.2 and full_five.rho_lr == 7.5e-4
 for brief, long in (drawn, full_two), (five_draws, full_five):
     assert 0 < long.score - full_slab.score < 0.12 and long.pruned_99 > full_slab.pruned_99 + 1
     assert long.last_val_error < full_slab.last_val_error and long.pruned_95 < full_slab.pruned_95

@@ -85,14 +85,21 @@ def table2(records: Sequence[Record], scale: str) -> Table:
 
 def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
     data = curves(records)
-    figure, axes = subplots(wide=True, height=3.5)
+    figure, (axes, close) = subplots(2, 1, wide=True, height=5.4, sharex=True)
     kept = 1 - data.columns.to_numpy(float)
     for (row, ranking), errors in zip(data.index, data.to_numpy(), strict=True):
         label = f"{SHORT_LABELS[row]}, {RANKINGS[ranking]}"
         axes.plot(kept, errors, _LINES[ranking], marker=".", color=COLOURS[row], label=label)
+        if ranking == "snr":
+            close.plot(kept, errors, marker=".", color=COLOURS[row])
     paper = pd.Series(published.TABLE2)
+    close.plot(1 - paper.index, paper, "D", color=style.INK)
+    least = min(data.to_numpy().min(), paper.min())
+    close.set(title="By signal-to-noise, close up", xlabel="weights removed", ylabel="test error (%)")
+    close.set_ylim(0.9 * least, 1.5 * data[0].max())
+    close.grid(axis="y")
     axes.plot(1 - paper.index, paper, "D", color=style.INK, label="Paper")
-    axes.set(xscale="log", yscale="log", xlabel="weights removed", ylabel="test error (%)")
+    axes.set(xscale="log", yscale="log", ylabel="test error (%)")
     axes.set_xticks(kept, [f"{share:.0%}" for share in data.columns])
     axes.set_yticks(ticks := [1, 2, 5, 10, 20, 50, 100], list(map(str, ticks)))
     for axis in axes.xaxis, axes.yaxis:
@@ -103,8 +110,8 @@ def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "pruning-curves",
         "Every way of pruning",
-        "Test error against the share of the weights removed. Both axes are logarithmic, the horizontal one in the "
-        "weights that are left.",
+        "Test error against the share of the weights removed. The horizontal axis is logarithmic in the weights that "
+        "are left. The upper panel's errors are on a logarithmic scale too.",
         alt="Curves of test error that rise as more weights are removed, one for each network and ranking.",
         figure=figure,
         data=data,

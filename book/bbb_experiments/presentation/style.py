@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 COLUMN = 3.25
 TEXT = 5.5
 
-# Okabe and Ito's palette for colour-blind readers, with four of Paul Tol's colours.
+# Okabe and Ito's palette for colour-blind readers, with three of Paul Tol's colours.
 BLUE, SKY, GREEN = "#0072B2", "#56B4E9", "#009E73"
 ORANGE, VERMILION, PINK = "#E69F00", "#D55E00", "#CC79A7"
-INDIGO, WINE, OLIVE, TEAL = "#332288", "#882255", "#999933", "#44AA99"
+INDIGO, WINE, OLIVE = "#332288", "#882255", "#999933"
 INK, GREY = "#222222", "#767676"
 
 _METHODS = {
@@ -25,7 +25,7 @@ _METHODS = {
     "control": ("Bayes by Backprop, control", OLIVE),
     "local": ("Local reparameterisation", PINK),
     "two-draws": ("Bayes by Backprop, two draws", WINE),
-    "five-draws": ("Bayes by Backprop, five draws", TEAL),
+    "five-draws": ("Bayes by Backprop, five draws", ORANGE),
     "scaled": ("Bayes by Backprop, scaled KL", INDIGO),
     "temperature": ("Temperature scaling", ORANGE),
     "mc-dropout": ("Monte Carlo dropout", OLIVE),

@@ -9,7 +9,7 @@ import pandas as pd
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.outcomes import SNR_EDGES
-from bbb_experiments.presentation import Figure, Table, style, subplots
+from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.runs import Record, settings_of
 from bbb_experiments.searches.results import frame
 
@@ -54,12 +54,12 @@ def estimators_chart(searched: Sequence[Record]) -> Figure:
     shown = max(alike.values(), key=len)
     figure, axes = subplots(wide=True, height=2.6)
     data = pd.DataFrame(index=pd.Index(statistics.centres(SNR_EDGES).round(6), name="log10_snr"))
-    looks = cycle([(style.BLUE, "-"), (style.SKY, "--"), (style.INK, ":"), (style.INDIGO, "-.")])
+    looks = cycle([(style.GREY, "--"), (COLOURS["two-draws"], "-"), (style.INK, ":"), (style.GREEN, "-.")])
     for record in shown:
         slab, draws = record.settings.get("closed_form"), record.settings["samples"]
         label = "closed-form slab" if slab else f"the paper's, {draws} draw{'s' * (draws > 1)}"
         data[label] = statistics.snr_density(record)
-        colour, line = (style.WINE, "-") if slab else next(looks)
+        colour, line = (COLOURS["mixture"], "-") if slab else next(looks)
         axes.plot(data[label], line, color=colour, label=label)
         axes.plot(statistics.snr_cut(record, 0.95), 0, "^", color=colour, clip_on=False)
     axes.set(xlabel=r"$\log_{10} (|\mu| / \sigma)$", ylabel="density", xlim=published.FIGURE4_AXIS, ylim=(0, None))
@@ -67,7 +67,8 @@ def estimators_chart(searched: Sequence[Record]) -> Figure:
     return Figure(
         "estimators-snr",
         "Signal-to-noise under each estimator",
-        "Runs of the table above that differ in their estimator alone. Below each triangle lie 95% of the weights.",
+        "Runs of the table above that have the same rates, and differ in their estimator alone. Below each triangle lie "
+        "95% of the weights.",
         alt="Densities of the signal-to-noise ratio on a logarithmic axis, one for each estimator.",
         figure=figure,
         data=data[data.any(axis=1)],
