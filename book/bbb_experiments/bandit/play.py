@@ -74,6 +74,8 @@ def play(settings: Bandit, mushrooms: Mushrooms, run: Run, steps: int) -> Arrays
     done = len(history) * settings.stretch
     with tqdm(total=steps, initial=min(done, steps), unit="step", **({} if run.progress else {"disable": True})) as bar:
         for first in range(done, steps, settings.stretch):
+            for group, rate in zip(agent.optimizer.param_groups, settings.rates(first), strict=True):
+                group["lr"] = rate
             with bbb.seeded(settings.seed, first, device=device):
                 agent.learner.step.begin_epoch()
                 for step in range(first, min(first + settings.stretch, steps)):

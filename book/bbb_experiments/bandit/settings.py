@@ -29,7 +29,8 @@ class Bandit(Recipe):
         updates: The minibatches after every step, drawn with replacement from the last ``buffer`` steps.
         reward_sd: The standard deviation of the Gaussian likelihood.
         kl_shares: "uniform" or "geometric" over the updates of a step, or "exact": a batch's share of the buffer.
-        stretch: The steps between checkpoints.
+        stretch: The steps between checkpoints. Each stretch has its own seed, so another length gives other noise.
+        halving: The learning rates halve after every this many steps, a multiple of ``stretch``; None keeps them.
     """
 
     experiment: ClassVar[str] = "bandit"
@@ -51,12 +52,15 @@ class Bandit(Recipe):
     init_mu_std: float | None = 0.1
     reward_sd: float = 1.0
     stretch: int = 500
+    halving: int | None = None
 
     def check(self) -> None:
         checks.one_of("agent", self.agent, AGENTS)
         self.fill_in(self.agent, AGENTS)
         super().check()
-        self.check_each(checks.count, "steps", "draws", "updates", "buffer", "stretch")
+        self.check_each(checks.count, "steps", "draws", "updates", "buffer", "stretch", "halving")
+        if self.halving and self.halving % self.stretch:
+            raise ValueError(f"halving must be a multiple of stretch={self.stretch}, got {self.halving}")
         self.check_each(checks.fraction, "epsilon")
         checks.positive("reward_sd", self.reward_sd)
 
@@ -64,6 +68,11 @@ class Bandit(Recipe):
     def name(self) -> str:
         """Its line in Figure 6: "thompson", "greedy", or like "epsilon-5" for 5% exploration."""
         return f"epsilon-{100 * self.epsilon:g}" if self.epsilon else self.agent
+
+    def rates(self, step: int) -> list[float]:
+        """The learning rate of each of the optimiser's groups, after this many steps."""
+        halvings = step // self.halving if self.halving else 0
+        return [rate / 2**halvings for rate in (self.lr, self.rho_lr) if rate]
 
     def kl_weights(self, held: int) -> Tensor:
         """The weight of the complexity cost in each update of a step, when the buffer holds this many rewards."""

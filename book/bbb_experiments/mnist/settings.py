@@ -33,7 +33,8 @@ class Mnist(Recipe):
         sampling: "weights" or "local".
         test_samples: The draws that a prediction averages.
         curve_samples: The draws that score the learning curve, and so choose the epoch; None scores the mean weights.
-            With n draws, the epochs scored are the first n, every nth, and the last.
+        score_every: With n, the curve scores the first n epochs, every nth, and the last. None is ``curve_samples``,
+            or every epoch if that is None too.
         train_size: Use only this many images of each of the three sets; None is all.
         test: Measure on the test set too. A search never does.
     """
@@ -54,6 +55,7 @@ class Mnist(Recipe):
     sampling: str | None = None
     test_samples: int = 10
     curve_samples: int | None = None
+    score_every: int | None = None
     train_size: int | None = None
     test: bool = True
 
@@ -62,7 +64,7 @@ class Mnist(Recipe):
         self.fill_in(self.method, METHODS)
         super().check()
         checks.one_of("schedule", self.schedule, ("constant", "cosine"))
-        self.check_each(checks.count, "epochs", "test_samples", "curve_samples", "train_size")
+        self.check_each(checks.count, "epochs", "test_samples", "curve_samples", "score_every", "train_size")
         self.check_each(checks.non_negative, "weight_decay")
         self.check_each(checks.fraction, "input_dropout", "hidden_dropout")
         if 1 in (self.input_dropout, self.hidden_dropout):
@@ -80,6 +82,11 @@ class Mnist(Recipe):
         grid = published.MNIST_GRID
         on_grid = all(getattr(self, name) in (None, *grid[name]) for name in ("pi", "neg_log_sigma1", "neg_log_sigma2"))
         return self.method if on_grid and self.kl_scale in (None, 1) else "scaled"
+
+    def scores(self, epoch: int) -> bool:
+        """Whether the learning curve has a point at this epoch, counted from 1."""
+        every = self.score_every or self.curve_samples or 1
+        return epoch <= every or epoch % every == 0 or epoch == self.epochs
 
     def network(self) -> nn.Sequential:
         """The untrained network."""

@@ -90,9 +90,9 @@ def train(settings: Mnist, run: Run, epochs: int, likelihood: NotingLikelihood |
     scored = {"val": images.validation} | ({"test": images.test} if settings.test else {})
 
     def score(epoch: int) -> dict[str, float]:
-        draws = settings.curve_samples
-        if draws and draws < epoch < settings.epochs and epoch % draws:
+        if not settings.scores(epoch):
             return {}
+        draws = settings.curve_samples
         with bbb.seeded(settings.seed, "curve", device=workspace.device):  # epochs differ by their weights alone
             seen = {part: likelihood.scores(classify(model, x, workspace, draws), y) for part, (x, y) in scored.items()}
         return {f"{part}_{name}": value for part in seen for name, value in seen[part].items()}
