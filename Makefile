@@ -24,7 +24,7 @@ PYTEST = OMP_NUM_THREADS=1 $(PYTHON) -m pytest --numprocesses logical --maxproce
 .PHONY: book test test-gpu lint notebooks pins
 
 book: $(INSTALLED)
-	BBB_PROFILE="$(PROFILE)" $(PYTHON) book/_scripts/build_site.py
+	BBB_PROFILE="$(PROFILE)" $(PYTHON) book/_site/build_site.py
 
 test: $(INSTALLED)
 	$(PYTEST)
@@ -42,7 +42,7 @@ lint: $(INSTALLED)
 	$(PYTHON) -c "from importlinter.cli import lint_imports_command as check; check()" --no-cache
 
 notebooks: $(INSTALLED)
-	$(PYTHON) book/_scripts/chapters.py
+	$(PYTHON) book/_site/chapters.py
 
 pins:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --quiet \

@@ -33,13 +33,13 @@ bibtex_bibfiles: [references.bib]
 
 sphinx:
   local_extensions:
-    chapter_links: book/_ext
-    exhibits: book/_ext
-    factory_defaults: book/_ext
-    footer_downloads: book/_ext
-    mentions: book/_ext
-    offline_mathjax: book/_ext
-    repository_buttons: book/_ext
+    chapter_links: book/_site/extensions
+    exhibits: book/_site/extensions
+    factory_defaults: book/_site/extensions
+    footer_downloads: book/_site/extensions
+    mentions: book/_site/extensions
+    offline_mathjax: book/_site/extensions
+    repository_buttons: book/_site/extensions
   recursive_update: true
   config:
     # In full, to leave out sphinx_thebe, which Jupyter Book would add: it puts a script error on every page.

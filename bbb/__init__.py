@@ -1,21 +1,28 @@
 """Bayes by Backprop: neural networks with a distribution over every weight (Blundell et al., 2015)."""
 
-from bbb.conversion import convert
+import sys
+
+from bbb._fit import history
+from bbb._fit.diagnostics import FitWarning
+from bbb._fit.history import History
+from bbb._torch.seeding import seeded
+from bbb.conversion import drawn
+from bbb.conversion.converting import convert
+from bbb.conversion.export import to_ordinary
+from bbb.conversion.transfer import centre_prior
 from bbb.convolutions import BayesConv1d, BayesConv2d
-from bbb.diagnostics import FitWarning
 from bbb.distributions import PredictedClasses, PredictedLabels, PredictedValues
-from bbb.export import to_ordinary
-from bbb.history import History
+from bbb.elbo import Loss, kl_divergence, kl_weights, negative_elbo
 from bbb.layers import BayesLayer, BayesLinear, BayesMLP
 from bbb.likelihoods import BernoulliLikelihood, CategoricalLikelihood, GaussianLikelihood, Likelihood
-from bbb.objectives import Loss, kl_divergence, kl_weights, negative_elbo
 from bbb.posterior import GaussianPosterior, mean_weights, one_draw, posteriors
 from bbb.prediction import predict, sample_outputs
 from bbb.priors import CentredPrior, GaussianPrior, Prior, ScaleMixturePrior
 from bbb.pruning import prune, signal_to_noise
-from bbb.seeding import seeded
 from bbb.training import DivergenceError, fit
-from bbb.transfer import centre_prior
+
+# A file that ``torch.save`` wrote names the module that held each class at the time.
+sys.modules["bbb.drawn"], sys.modules["bbb.history"] = drawn, history
 
 __all__ = [
     "BayesConv1d",

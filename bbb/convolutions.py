@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from bbb import checks
+from bbb import _checks as checks
 from bbb.layers import DEFAULT_PRIOR, DEFAULT_SIGMA, BayesLayer, Sampling, initial_posteriors
 from bbb.priors import Prior
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.distributions import Bernoulli, Categorical, MixtureSameFamily, Normal
 from torch.nn.functional import logsigmoid
 
-from bbb.precision import widened
+from bbb._torch.precision import widened
 
 
 class _EntropySplit:

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from bbb import checks
-from bbb.draws import note_local_draw
+from bbb import _checks as checks
+from bbb._torch.draws import note_local_draw
+from bbb._torch.precision import widened, without_autocast
 from bbb.posterior import GaussianPosterior
-from bbb.precision import widened, without_autocast
 from bbb.priors import GaussianPrior, Prior
 
 Sampling = Literal["weights", "local"]

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.distributions import Bernoulli, Categorical, Distribution
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
 
-from bbb import checks
+from bbb import _checks as checks
+from bbb._fit.inputs import count_rows, logits_of, widened_all
+from bbb._torch.precision import widened
 from bbb.distributions import PredictedClasses, PredictedLabels, PredictedValues
-from bbb.inputs import count_rows, logits_of, widened_all
-from bbb.precision import widened
 from bbb.priors import LOG_SQRT_2PI
 
 

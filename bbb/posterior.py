@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from bbb import checks
-from bbb.draws import pinned, pinned_weights
-from bbb.precision import widened
+from bbb import _checks as checks
+from bbb._torch.draws import pinned, pinned_weights
+from bbb._torch.precision import widened
 from bbb.priors import LOG_SQRT_2PI, CentredPrior, GaussianPrior, Prior, ScaleMixturePrior
 
 ClosedForm = bool | Literal["slab"] | None

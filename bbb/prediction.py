@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution
 from torch.utils._pytree import tree_map
 
-from bbb import checks
-from bbb.inputs import Tree, as_input, call, check_finite, logits_of, split, tensors
+from bbb import _checks as checks
+from bbb._fit.inputs import Tree, as_input, call, check_finite, logits_of, split, tensors
+from bbb._torch.modes import mode
 from bbb.likelihoods import ONE_LOGIT, Likelihood
-from bbb.modes import mode
 from bbb.posterior import mean_weights, one_draw, posteriors
 
 BATCH_SIZE = 4096

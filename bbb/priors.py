@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from bbb import checks
-from bbb.precision import widened
+from bbb import _checks as checks
+from bbb._torch.precision import widened
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 

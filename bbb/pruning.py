@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from bbb import checks
+from bbb import _checks as checks
+from bbb._torch.precision import widened
 from bbb.posterior import GaussianPosterior, posteriors
-from bbb.precision import widened
 
 Model = TypeVar("Model", bound=nn.Module)
 

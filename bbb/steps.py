@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from bbb.inputs import Tree
+from bbb._fit.inputs import Tree
+from bbb._torch.precision import without_autocast
+from bbb.elbo import negative_elbo
 from bbb.likelihoods import Likelihood
-from bbb.objectives import negative_elbo
 from bbb.posterior import ClosedForm
-from bbb.precision import without_autocast
 
 
 @dataclass

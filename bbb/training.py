@@ -13,21 +13,23 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from torch.utils.data import DistributedSampler
 from tqdm import tqdm
 
-from bbb import checks, diagnostics, fast
-from bbb.batches import Batches, Data
-from bbb.best_epoch import BestEpoch
-from bbb.history import History
-from bbb.inputs import unwrapped
+from bbb import _checks as checks
+from bbb import fast
+from bbb._fit import diagnostics
+from bbb._fit.batches import Batches, Data
+from bbb._fit.best_epoch import BestEpoch
+from bbb._fit.history import History
+from bbb._fit.inputs import unwrapped
+from bbb._fit.replicas import Replicas
+from bbb._fit.resuming import Resumable, began_fused
+from bbb._fit.validation import Validation, pooled
+from bbb._torch.modes import frozen_parts, mode
+from bbb._torch.precision import widened
+from bbb._torch.seeding import seeded
+from bbb.elbo import KLShares, kl_divergence, kl_weights
 from bbb.likelihoods import Likelihood
-from bbb.modes import frozen_parts, mode
-from bbb.objectives import KLShares, kl_divergence, kl_weights
 from bbb.posterior import ClosedForm
-from bbb.precision import widened
-from bbb.replicas import Replicas
-from bbb.resuming import Resumable, began_fused
-from bbb.seeding import seeded
 from bbb.steps import PlainStep
-from bbb.validation import Validation, pooled
 
 
 class DivergenceError(FloatingPointError):

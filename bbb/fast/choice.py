@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bbb._torch.precision import without_autocast
+from bbb._torch.seeding import seeded
 from bbb.fast import build, safety
 from bbb.fast.step import FusedStep
 from bbb.layers import BayesMLP, locally_sampled
 from bbb.likelihoods import CategoricalLikelihood, GaussianLikelihood
-from bbb.precision import without_autocast
 from bbb.priors import ScaleMixturePrior
-from bbb.seeding import seeded
 from bbb.steps import PlainStep
 
 SIZES = (

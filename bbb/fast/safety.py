@@ -11,9 +11,9 @@ from torch.optim import optimizer as every_optimizer
 from torch.overrides import _get_current_function_mode_stack
 from torch.utils._device import DeviceContext
 
+from bbb._torch.precision import autocasts
 from bbb.fast.kernel import is_plain
 from bbb.posterior import GaussianPosterior, posteriors
-from bbb.precision import autocasts
 from bbb.priors import GaussianPrior, ScaleMixturePrior
 from bbb.steps import PlainStep
 

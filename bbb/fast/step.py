@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from bbb.draws import pin_compiled_checkpoints, pinned
+from bbb._fit.inputs import Tree, call
+from bbb._torch.draws import pin_compiled_checkpoints, pinned
+from bbb._torch.precision import without_autocast
 from bbb.fast import build, safety
 from bbb.fast.gpu import TritonNetwork, TritonPass
 from bbb.fast.graphs import Graphs
@@ -13,10 +15,8 @@ from bbb.fast.local import LocalNetwork
 from bbb.fast.native import NativePass
 from bbb.fast.network import NativeNetwork, Pair, Stage, stages, takes, weights_of
 from bbb.fast.slots import Slot, parameters_of
-from bbb.inputs import Tree, call
 from bbb.layers import locally_sampled
 from bbb.posterior import GaussianPosterior, posteriors
-from bbb.precision import without_autocast
 from bbb.steps import PlainStep
 
 

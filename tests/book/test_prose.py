@@ -2,8 +2,8 @@
 
 import re
 
-import facts
 import nbformat
+import prose as site_prose
 import pytest
 from book_tools import every_chapter
 from chapters import BOOK, FOLDED
@@ -20,7 +20,7 @@ def prose(notebook):
 
 @every_chapter
 def test_its_numbers_are_the_records_and_its_statements_hold(chapter):
-    facts.glue(fresh := read(chapter), chapter.stem)
+    site_prose.glue(fresh := read(chapter), chapter.stem)
     assert prose(read(chapter)) == prose(fresh), "run `make notebooks`"
 
 
@@ -29,7 +29,7 @@ def test_at_most_a_tenth_of_it_comes_from_code(chapter):
     notebook = read(chapter)
     outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
     computed = sum(len(data.get("text/markdown", "").split()) for data in outputs)
-    assert computed <= 0.1 * (computed + len(facts.FACT.sub("0", prose(notebook)).split()))
+    assert computed <= 0.1 * (computed + len(site_prose.FACT.sub("0", prose(notebook)).split()))
 
 
 @every_chapter
@@ -48,14 +48,14 @@ def test_what_the_site_hides_is_folded_in_jupyter(chapter):
 def test_a_stale_number_is_replaced_and_an_unknown_one_named(tmp_path):
     (tmp_path / "tiny.py").write_text("error = {'mixture': 1.326}")
     notebook = new_notebook(cells=[new_markdown_cell('It is <span data-fact="error[mixture]:.2f">9</span>%.')])
-    facts.glue(notebook, "tiny", tmp_path)
+    site_prose.glue(notebook, "tiny", tmp_path)
     assert prose(notebook) == 'It is <span data-fact="error[mixture]:.2f">1.33</span>%.'
     with pytest.raises(ValueError, match=r"other\.py does not give the fact 'error"):
-        facts.glue(notebook, "other", tmp_path)
+        site_prose.glue(notebook, "other", tmp_path)
 
 
 def test_a_fact_of_several_lines_is_refused(tmp_path):
     (tmp_path / "tiny.py").write_text('tries = "a\\nframe"')
     notebook = new_notebook(cells=[new_markdown_cell('<span data-fact="tries">7</span>')])
     with pytest.raises(ValueError, match="several lines for the fact 'tries'"):
-        facts.glue(notebook, "tiny", tmp_path)
+        site_prose.glue(notebook, "tiny", tmp_path)

@@ -31,7 +31,7 @@ SITE = "https://owner.github.io/NAME/"
 
 
 def build(folder, *arguments, **variables):
-    script = BOOK / "_scripts" / "build_site.py"
+    script = BOOK / "_site" / "build_site.py"
     return run(sys.executable, script, *arguments, "--output", folder, cwd=folder, BBB_DEVICE="cpu", **variables)
 
 
@@ -39,7 +39,9 @@ def write_config(folder, repository="", site=""):
     config = yaml.safe_load(CONFIG.read_text(encoding="utf-8"))
     config["repository"] |= {"url": repository, "branch": "trunk"}
     config["html"]["baseurl"] = site
-    config["sphinx"]["local_extensions"] = dict.fromkeys(config["sphinx"]["local_extensions"], str(BOOK / "_ext"))
+    config["sphinx"]["local_extensions"] = dict.fromkeys(
+        config["sphinx"]["local_extensions"], str(BOOK / "_site" / "extensions")
+    )
     (folder / "config.yml").write_text(yaml.safe_dump(config))
     return folder / "config.yml"
 

@@ -60,7 +60,7 @@ def test_a_small_benchmark_makes_a_record_a_report_and_a_chart(tmp_path, kernel,
 
 
 def test_the_released_record_speaks_only_of_what_it_timed():
-    record = Record.load(SHIPPED / "bench-05f486318521.json")
+    record = Record.load(SHIPPED / "bench" / "bench-05f486318521.json")
     assert bench.ratios(record).shape == (6, 8) and "IVON" not in bench.findings(record) + bench.report(record)
     assert "*fused / fastest matrix products*" in bench.misses(record) and "blitz" not in bench.misses(record)
 

@@ -22,7 +22,7 @@ def test_runs_are_copied_byte_for_byte_and_once(command, workspace, finished):
     first, _ = finished(0), finished(1)
     assert "1 copied" in command("promote", first.stem)
     assert "1 copied" in (printed := command("promote", "toy")) and "1 there already" in printed
-    assert files(runner.SHIPPED) == files(workspace.out / "records")
+    assert files(runner.SHIPPED / "toy") == files(workspace.out / "records")
     assert runner.shipped_record(Toy()).key == first.stem
 
 
@@ -91,6 +91,6 @@ def test_weights_go_beside_their_record_only_when_asked_for(command, workspace, 
     (weights := runner.weights_path(key, workspace)).parent.mkdir()
     weights.write_bytes(b"trained")
     command("promote")
-    assert not (runner.SHIPPED / weights.name).exists()
+    assert not (runner.SHIPPED / "toy" / weights.name).exists()
     assert "Weights: 1 copied" in command("promote", key, "--weights")
-    assert (runner.SHIPPED / weights.name).read_bytes() == b"trained"
+    assert (runner.SHIPPED / "toy" / weights.name).read_bytes() == b"trained"

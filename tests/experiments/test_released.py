@@ -38,7 +38,7 @@ def test_the_notebooks_imports_still_work():
 
 def test_every_record_is_found_from_its_settings_under_its_key():
     for key in (RELEASED / "keys.txt").read_text().split():
-        assert runner.shipped_path(settings_of(Record.load(SHIPPED / f"{key}.json"))).stem == key
+        assert runner.shipped_path(settings_of(Record.load(next(SHIPPED.rglob(f"{key}.json"))))).stem == key
 
 
 def test_settings_that_run_themselves_need_no_registry(tmp_path):

@@ -17,7 +17,7 @@ BANDIT_STAGES = ("short", "long", "priors", "final")
 
 
 def test_they_stay_under_25_megabytes():
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 25e6
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*.*")) < 25e6
 
 
 def test_each_names_a_clean_commit():

@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
 import bbb
-from bbb.batches import Batches
+from bbb._fit.batches import Batches
 
 X, Y = two_classes()
 

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 import bbb
-from bbb.checkpoints import FORMAT_VERSION
+from bbb._fit.checkpoints import FORMAT_VERSION
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import torch
 from small_problems import network, two_classes
 
 import bbb
-from bbb import checks
+from bbb import _checks as checks
 
 X, Y = two_classes()
 CLASSES = bbb.CategoricalLikelihood()

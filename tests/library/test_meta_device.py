@@ -9,7 +9,7 @@ from small_problems import GAUSSIAN, MIXTURE, SAMPLINGS, network, ordinary_netwo
 from torch.utils.data import DataLoader, TensorDataset
 
 import bbb
-from bbb import checks
+from bbb import _checks as checks
 from bbb.steps import PlainStep
 
 TASKS = {

@@ -12,7 +12,7 @@ import torch
 from small_problems import MIXTURE, flat, network, train
 
 import bbb
-from bbb.checkpoints import FORMAT_VERSION
+from bbb._fit.checkpoints import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PRESENT = FIXTURES / f"library-format-{FORMAT_VERSION}"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import bbb
-from bbb import checks
+from bbb import _checks as checks
 from bbb_experiments import published
 from bbb_experiments.bandit import world
 from bbb_experiments.runs import BAYESIAN, MIXTURE, Arrays, Recipe

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from bbb import checks
+from bbb import _checks as checks
 from bbb_experiments import mnist
 from bbb_experiments.calibration import measures, outcomes
 from bbb_experiments.config import check_scale

@@ -129,7 +129,7 @@ def _workspace(given: Namespace, device: str | None = None) -> Workspace:
 
 def _known_records(workspace: Workspace, experiment: str) -> list[Path]:
     folders = workspace.out / "records", runner.SHIPPED
-    return [path for folder in folders for path in folder.glob(f"{experiment}-*.json")]
+    return [path for folder in folders for path in folder.rglob(f"{experiment}-*.json")]
 
 
 def _forecast(runs: list[Settings], workspace: Workspace, on_cluster: bool) -> str:

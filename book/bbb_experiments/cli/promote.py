@@ -25,13 +25,12 @@ def promote(paths: Sequence[Path], shipped: Path, weights: Sequence[Path] = ()) 
                 raise UserError(f"{twin.stem} has the same settings; name the one to ship")
         except UserError as error:
             raise UserError(f"cannot promote {record.key}: {error}") from None
-    for path in new.values():
-        for leftover in partial_files(shipped, path.stem):
+    # A record exists once its JSON does, so that comes last.
+    for file in [*(path.with_suffix(suffix) for path in new.values() for suffix in (".npz", ".json")), *weights]:
+        folder = shipped / file.stem.rpartition("-")[0] if shipped == runner.SHIPPED else shipped
+        for leftover in partial_files(folder, file.stem):
             leftover.unlink()
-        for file in path.with_suffix(".npz"), path:  # a record exists once its JSON does
-            write_atomically(shipped / file.name, file.read_bytes())
-    for file in weights:
-        write_atomically(shipped / file.name, file.read_bytes())
+        write_atomically(folder / file.name, file.read_bytes())
     return list(new.values())
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from bbb import checks
+from bbb import _checks as checks
 from bbb_experiments import published
 from bbb_experiments.config import check_scale
 from bbb_experiments.mnist.settings import Mnist

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import nn
 
-from bbb import checks
+from bbb import _checks as checks
 from bbb.layers import Sampling
 from bbb_experiments import published
 from bbb_experiments.runs import BAYESIAN, MIXTURE, Arrays, Recipe

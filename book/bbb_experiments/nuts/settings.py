@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bbb import checks
+from bbb import _checks as checks
 from bbb_experiments.config import check_scale
 from bbb_experiments.regression.curve import EDGE, GRID, Points, training_data
 from bbb_experiments.regression.predictions import band_summary, scores

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from bbb import checks
+from bbb import _checks as checks
 from bbb_experiments.regression.predictions import band_summary
 from bbb_experiments.runs import BAYESIAN, MIXTURE, Arrays, Recipe
 

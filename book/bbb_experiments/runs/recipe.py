@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import bbb
-from bbb import checks
+from bbb import _checks as checks
 from bbb.layers import Sampling
 from bbb_experiments.runs.settings import Settings
 

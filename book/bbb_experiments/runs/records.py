@@ -18,7 +18,7 @@ from bbb_experiments.errors import UserError
 from bbb_experiments.storage import write_atomically
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "recorded"
+SHIPPED = Path(__file__).parents[1] / "recorded"  # with a folder for each experiment; a user's records lie flat
 
 Arrays = dict[str, np.ndarray]
 
@@ -106,12 +106,12 @@ def record_key(experiment: str, settings: dict[str, Any], data: str, noise: str,
 
 
 def load_all(folder: Path, experiment: str = "*") -> list[Record]:
-    return [Record.load(path) for path in sorted(folder.glob(f"{experiment}-*.json"))]
+    return [Record.load(path) for path in sorted(folder.rglob(f"{experiment}-*.json"))]
 
 
 def select(folder: Path, names: Sequence[str]) -> list[Path]:
     """The folder's records that have one of these keys or experiments, or all of them if none is named."""
-    aliases = {path: {path.stem, path.stem.rpartition("-")[0]} for path in sorted(folder.glob("*-*.json"))}
+    aliases = {path: {path.stem, path.stem.rpartition("-")[0]} for path in sorted(folder.rglob("*-*.json"))}
     if not aliases:
         raise RecordError(f"there is no record in {folder}")
     if unknown := [name for name in names if not any(name in each for each in aliases.values())]:

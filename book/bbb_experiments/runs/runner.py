@@ -43,7 +43,8 @@ def shipped_record(settings: Settings) -> Record:
 
 def find(settings: Settings, folder: Path, checksum: str) -> Path | None:
     """The folder's record of these settings on the data with this checksum, whichever generator made it."""
-    paths = (folder / f"{_key(settings, checksum, noise)}.json" for noise in NOISE_GENERATORS)
+    keys = [_key(settings, checksum, noise) for noise in NOISE_GENERATORS]
+    paths = (place / f"{key}.json" for place in (folder, folder / settings.experiment) for key in keys)
     return next((path for path in paths if path.exists()), None)
 
 

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 from torch import Tensor
 
-from bbb.precision import widened
+from bbb._torch.precision import widened
 
 
 def positive(name: str, value: float) -> None:

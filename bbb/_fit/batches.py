@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from bbb import checks
-from bbb.inputs import (
+from bbb import _checks as checks
+from bbb._fit.inputs import (
     Tree,
     as_input,
     as_tensors,
@@ -20,8 +20,8 @@ from bbb.inputs import (
     tensors,
     unwrapped,
 )
+from bbb._torch.modes import mode
 from bbb.likelihoods import Likelihood
-from bbb.modes import mode
 from bbb.posterior import mean_weights
 
 Pair = tuple[Tree, Tree]

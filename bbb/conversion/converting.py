@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 from torch.nn.utils.parametrize import ParametrizationList, is_parametrized
 
-from bbb import checks
-from bbb.aliasing import Holders, faithful_copy, shared_memory
-from bbb.drawn import HOLDER, Drawn, draw_parameter
-from bbb.export import ORDINARY
-from bbb.inspection import HELD, examined_layers
+from bbb import _checks as checks
+from bbb.conversion.aliasing import Holders, faithful_copy, shared_memory
+from bbb.conversion.drawn import HOLDER, Drawn, draw_parameter
+from bbb.conversion.export import ORDINARY
+from bbb.conversion.inspection import HELD, examined_layers
 from bbb.layers import DEFAULT_PRIOR, DEFAULT_SIGMA, Sampling
 from bbb.posterior import GaussianPosterior, posteriors
 from bbb.priors import Prior

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import softplus
 
-from bbb import checks
+from bbb import _checks as checks
 from bbb.posterior import posteriors
 from bbb.priors import CentredPrior
 

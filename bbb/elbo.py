@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from bbb import checks
-from bbb.draws import pin_compiled_checkpoints, pinned
-from bbb.inputs import Tree, call
+from bbb import _checks as checks
+from bbb._fit.inputs import Tree, call
+from bbb._torch.draws import pin_compiled_checkpoints, pinned
 from bbb.layers import locally_sampled
 from bbb.likelihoods import Likelihood
 from bbb.posterior import ClosedForm, posteriors

@@ -17,7 +17,7 @@ from torch.optim import Optimizer
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves
 from torch.utils.data import DataLoader, IterableDataset, Subset, TensorDataset
 
-from bbb.inputs import unwrapped
+from bbb._fit.inputs import unwrapped
 from bbb.layers import BayesLayer
 from bbb.posterior import GaussianPosterior, posteriors
 from bbb.priors import GaussianPrior, ScaleMixturePrior

@@ -20,7 +20,7 @@ BIBLIOGRAPHY = BOOK / "bibliography.md"
 
 def stage(pages: list[Path], source: Path, config: Path) -> None:
     """Fill ``source`` with what Sphinx is to read, and note beside it how long each notebook took."""
-    shutil.copytree(BOOK / "_static", source / "_static")
+    shutil.copytree(BOOK / "_site" / "static", source / "_static")
     shutil.copy(BOOK / "references.bib", source)
     for page in pages:
         shutil.copy(page, source)

@@ -7,13 +7,13 @@ from typing import Any
 
 from torch.optim.lr_scheduler import LRScheduler
 
-from bbb.batches import Batches
-from bbb.checkpoints import Checkpoint, read
-from bbb.fingerprints import data_fingerprint, details, step_settings
-from bbb.history import History
-from bbb.replicas import Replicas
+from bbb._fit.batches import Batches
+from bbb._fit.checkpoints import Checkpoint, read
+from bbb._fit.fingerprints import data_fingerprint, details, step_settings
+from bbb._fit.history import History
+from bbb._fit.replicas import Replicas
+from bbb._fit.validation import Validation
 from bbb.steps import PlainStep
-from bbb.validation import Validation
 
 
 def began_fused(path: Path) -> bool | None:

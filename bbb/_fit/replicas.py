@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from bbb.batches import Batches
-from bbb.fingerprints import data_fingerprint
+from bbb._fit.batches import Batches
+from bbb._fit.fingerprints import data_fingerprint
 
 Value = TypeVar("Value")
 

@@ -9,10 +9,10 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from contextlib import chdir
 from pathlib import Path
 
-import facts
 import listings
 import nbformat
 import papermill
+import prose
 import yaml
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
@@ -122,7 +122,7 @@ def execute(source: Path, target: Path, folder: Path, config: Path) -> dict[str,
     for cell in notebook.cells:
         if "install" in cell.metadata.get("tags", []):
             cell.source = install_cell(config)
-    facts.glue(notebook, source.stem)
+    prose.glue(notebook, source.stem)
     print(f"Executing {source.name}", flush=True)
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:

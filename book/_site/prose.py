@@ -1,7 +1,7 @@
 """Glues numbers into a notebook's Markdown, in a form that reads as plain text wherever the notebook is opened.
 
 In ``<span data-fact="error[mixture]:.2f">1.38</span>`` the attribute is a field for ``str.format``, and its names are
-those of the script ``_facts/CHAPTER.py``. That script reads shipped records only, and asserts what the prose says of
+those of the script ``facts/CHAPTER.py``. That script reads shipped records only, and asserts what the prose says of
 them. So no profile, and no change that a reader makes to the notebook, can fail those checks.
 """
 
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-FOLDER = Path(__file__).resolve().parents[1] / "_facts"
+FOLDER = Path(__file__).resolve().parent / "facts"
 FACT = re.compile(r'<span data-fact="([^"]+)">.*?</span>', re.DOTALL)
 
 

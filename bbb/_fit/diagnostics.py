@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.autograd.graph import Node
 from torch.optim import Optimizer
 
-from bbb.batches import Batches, first_rows, output_at_mean
+from bbb._fit.batches import Batches, first_rows, output_at_mean
+from bbb._torch.precision import HALF
 from bbb.likelihoods import BernoulliLikelihood, CategoricalLikelihood, GaussianLikelihood, Likelihood
-from bbb.precision import HALF
 
 FAR_TOO_LARGE = 2.5  # times the noise: a 90% interval then holds half of the targets
 MEDIAN_OF_NORMAL = 0.6745  # of |z|

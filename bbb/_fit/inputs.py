@@ -11,8 +11,8 @@ from torch.nn.parallel import DataParallel, DistributedDataParallel
 from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map, tree_map_only
 from torch.utils.data import DataLoader
 
-from bbb import checks
-from bbb.precision import HALF, widened
+from bbb import _checks as checks
+from bbb._torch.precision import HALF, widened
 
 Tree = Any  # a tensor, or tensors in dicts, tuples and lists, with a row for each example
 _columns: WeakKeyDictionary[nn.Module, list[Any]] = WeakKeyDictionary()

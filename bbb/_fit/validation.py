@@ -9,11 +9,11 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, IterableDataset
 
-from bbb.batches import Data, Pair, checked_batches, checked_pair, on_device
-from bbb.inputs import count_rows, tensors
+from bbb._fit.batches import Data, Pair, checked_batches, checked_pair, on_device
+from bbb._fit.inputs import count_rows, tensors
+from bbb._torch.seeding import forked
 from bbb.likelihoods import Likelihood
 from bbb.prediction import BATCH_SIZE, predict
-from bbb.seeding import forked
 
 
 class Scored(NamedTuple):

@@ -14,8 +14,8 @@ from typing import Any
 
 import torch
 
-from bbb.fingerprints import step_settings  # noqa: F401  (released here)
-from bbb.history import History
+from bbb._fit.fingerprints import step_settings  # noqa: F401  (released here)
+from bbb._fit.history import History
 
 FORMAT_VERSION = 1
 ATTRIBUTES = ("model.", "likelihood.", "scheduler.")

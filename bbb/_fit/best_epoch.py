@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from bbb import checks
-from bbb.history import History
+from bbb import _checks as checks
+from bbb._fit.history import History
 
 
 @dataclass

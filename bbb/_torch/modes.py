@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from torch import nn
 from torch.optim import Optimizer
 
-from bbb.precision import fresh_casts
+from bbb._torch.precision import fresh_casts
 
 _lock = threading.RLock()
 _wishes: dict[object, dict[nn.Module, bool]] = {}  # of each open block

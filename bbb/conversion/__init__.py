@@ -1,0 +1,1 @@
+"""From ordinary networks to Bayesian ones, and back."""
