@@ -1,3 +1,1 @@
 """The experiments of the book: settings go into a run, a record comes out, and figures are drawn from records."""
-
-from bbb_experiments import aliases

@@ -48,13 +48,12 @@ RESULTS: dict[str, tuple[str | None, str | None, str]] = {"figure1": (None, None
 def lookup(name: str) -> Experiment:
     if name not in EXPERIMENTS:
         raise UserError(f"experiment must be one of {', '.join(EXPERIMENTS)}, got {name!r}")
-    entry = EXPERIMENTS[name]
-    return Experiment(entry) if isinstance(entry, str) else entry  # a released entry names the settings alone
+    return EXPERIMENTS[name]
 
 
 def planned() -> list[str]:
     """The experiments that have a plan."""
-    return [name for name in EXPERIMENTS if lookup(name).plan]
+    return [name for name, experiment in EXPERIMENTS.items() if experiment.plan]
 
 
 def settings_class(experiment: str) -> Any:

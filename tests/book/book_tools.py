@@ -11,7 +11,7 @@ import pytest
 from chapters import BOOK, KERNEL, install_cell, listed_pages, notebooks_among
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from bbb_experiments.data.environment import switch
+from bbb_experiments.config import switch
 
 ROOT = BOOK.parent
 PARAMETERS = ("profile", "data", "device", "out")

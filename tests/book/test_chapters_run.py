@@ -3,8 +3,8 @@
 import pytest
 from book_tools import STAND_IN, assert_succeeded, code_cells, every_chapter, nbval, papermill
 
+from bbb_experiments.config import switch
 from bbb_experiments.data import locate
-from bbb_experiments.data.environment import switch
 
 
 @pytest.fixture(scope="module")

@@ -179,7 +179,7 @@ def test_records_share_their_mushrooms_and_make_the_figures(any_data, tmp_path, 
         assert len({record.arrays["edible"].tobytes() for record in records if record.settings["seed"] == seed}) == 1
     ends = bandit.figure6(records, "smoke").data.query("step == 12")
     assert ends["regret"].tolist() == [record.summary["regret"] for record in records]
-    for name, start in runs[0].opening(Run(workspace)).items():
+    for name, start in Run(workspace).replay(runs[0]).items():
         np.testing.assert_allclose(start, records[0].arrays[name][: len(start)], rtol=1e-4)
 
 

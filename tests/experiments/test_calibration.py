@@ -227,7 +227,7 @@ def test_only_lost_weights_are_trained_again(copy, record, monkeypatch):
     runner.weights_path(key, copy).unlink()
     runs, run = [], mnist.run
     monkeypatch.setattr(mnist, "run", lambda settings, how: runs.append(settings) or run(settings, how))
-    again = SETTINGS.run(Run(copy))
+    again = Run(copy).perform(SETTINGS)
     assert runs == [SETTINGS.bayesian]
     assert runner.record_path(key, copy).read_bytes() == kept
     np.testing.assert_allclose(again["bayesian_test_probs"], record.arrays["bayesian_test_probs"], atol=1e-2)

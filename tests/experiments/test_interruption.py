@@ -20,8 +20,8 @@ from bbb.steps import PlainStep
 from bbb_experiments import registry, sweep
 from bbb_experiments.bandit.play import Agent
 from bbb_experiments.cli import main
+from bbb_experiments.records import load_all
 from bbb_experiments.runs import runner
-from bbb_experiments.runs.records import load_all
 from bbb_experiments.workspace import Workspace
 
 GRIDS = {  # each real one is three stretches of four steps

@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from bbb_experiments import bandit, notebook, regression
+from bbb_experiments.config import PROFILES
 from bbb_experiments.notebook import ParameterError, open_chapter
 from bbb_experiments.presentation import Table
 from bbb_experiments.presentation.page import varying
 from bbb_experiments.runs import runner
-from bbb_experiments.workspace import PROFILES
 
 
 @pytest.fixture(autouse=True)

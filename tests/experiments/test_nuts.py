@@ -52,7 +52,7 @@ def test_chains_that_cannot_mix_are_reported_and_their_opening_repeats(run):
     record = make_record(settings, run)
     assert record.summary["r_hat"] > 1.1 and not record.summary["converged"]
     assert "has not converged** (with a gap)" in nuts.scores_table([record], "smoke").caption
-    opening = settings.opening(run)["first_potential"]
+    opening = run.replay(settings)["first_potential"]
     assert opening == pytest.approx(record.arrays["first_potential"][:8])
 
 
@@ -81,18 +81,18 @@ def test_each_check_of_convergence_can_fail_alone():
 
 def test_the_variational_fit_keeps_its_best_start_and_its_opening_repeats(run):
     settings = SMALL.replace(method="gaussian", chains=3, draws=30, epochs=9)
-    arrays = settings.run(run)
+    arrays = run.perform(settings)
     assert len(set(arrays["free_energy"])) == 3
     best = arrays["chain_spread"][arrays["free_energy"].argmin()]
     assert arrays["outputs"][:30].astype(float).std(axis=0) == pytest.approx(best, abs=1e-3)
-    assert settings.opening(run)["first_loss"] == pytest.approx(arrays["first_loss"][:8], rel=1e-4)
+    assert run.replay(settings)["first_loss"] == pytest.approx(arrays["first_loss"][:8], rel=1e-4)
 
 
 def test_a_missing_numpyro_is_explained(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "bbb_experiments.nuts.sampler", raising=False)
     monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(UserError, match=r"needs NumPyro.*\[nuts\]"):
-        SMALL.run(run)
+        run.perform(SMALL)
 
 
 @pytest.mark.parametrize("name, value", [("method", "hmc"), ("gap", "yes"), ("draws", 3), ("prior_sd", 0.0)])

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bbb_experiments.runs.records import FORMAT_VERSION, Record, RecordError, record_key
+from bbb_experiments.records import FORMAT_VERSION, SHIPPED, Record, RecordError, record_key
+from bbb_experiments.runs import runner, settings_of
 
 (FIXTURE,) = (Path(__file__).parents[1] / "fixtures" / "records" / "format-1").glob("*.json")
 
@@ -32,6 +33,12 @@ def test_a_record_of_format_1_still_opens_under_its_key():
     assert record.key == FIXTURE.stem
     assert (record.experiment, record.settings["steps"], record.summary["regret"]) == ("bandit", 8, 45)
     assert record.arrays["rewards"].tolist() == [-35, 0, 5, 5, 0, 0, 0, 5]
+
+
+def test_a_stored_record_is_found_from_its_settings_under_its_key():
+    """The list never changes: a user may hold any of these records."""
+    for key in (FIXTURE.parents[1] / "keys.txt").read_text().split():
+        assert runner.shipped_path(settings_of(Record.load(next(SHIPPED.rglob(f"{key}.json"))))).stem == key
 
 
 def test_saving_and_loading_changes_nothing(tmp_path):

@@ -73,20 +73,20 @@ def test_both_methods_meet_the_same_data_and_only_one_has_draws(trained):
 def test_training_lowers_the_likelihood_cost_and_its_opening_repeats(trained, run):
     for settings, record in trained.items():
         assert record.arrays["nll"][-1] < record.arrays["nll"][0]
-        for name, values in settings.opening(run).items():
+        for name, values in run.replay(settings).items():
             assert values == pytest.approx(record.arrays[name][:3], rel=1e-4)
 
 
 def test_a_learned_noise_moves_and_a_fixed_one_does_not(run):
     small = Regression(units=4, epochs=2, draws=2)
-    assert small.replace(noise_sd=0.1).run(run)["sigma"] == pytest.approx(0.1)
-    assert (small.replace(noise_sd=None).run(run)["sigma"] > 0.1001).all()
+    assert run.perform(small.replace(noise_sd=0.1))["sigma"] == pytest.approx(0.1)
+    assert (run.perform(small.replace(noise_sd=None))["sigma"] > 0.1001).all()
 
 
 def test_the_plain_step_is_taken_when_asked_for(run):
     settings, plain = Regression(units=4), Run(replace(run.workspace, fused=False))
-    same_noise = settings.noise(run.workspace) == settings.noise(plain.workspace)
-    assert np.allclose(settings.opening(run)["nll"], settings.opening(plain)["nll"], rtol=1e-4) == same_noise
+    same_noise = run.backend(settings).noise == plain.backend(settings).noise
+    assert np.allclose(run.replay(settings)["nll"], plain.replay(settings)["nll"], rtol=1e-4) == same_noise
 
 
 def test_figure5_holds_every_seeds_band(trained):

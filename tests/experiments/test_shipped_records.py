@@ -8,8 +8,8 @@ import pytest
 
 from bbb_experiments import bandit, calibration, mnist, published, registry, searches, sweep
 from bbb_experiments.cli import main
+from bbb_experiments.records import SHIPPED, load_all
 from bbb_experiments.runs import Run, runner, settings_of
-from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.runs.verify import gap
 from bbb_experiments.workspace import Workspace
 

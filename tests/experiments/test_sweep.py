@@ -16,10 +16,10 @@ from toy_experiment import Toy, began, command_fixture, files, make, wait_until,
 
 from bbb_experiments import published, sweep
 from bbb_experiments.errors import UserError
+from bbb_experiments.records import load_all
 from bbb_experiments.registry import settings_class
 from bbb_experiments.runs import pool, runner
 from bbb_experiments.runs.progress import varying
-from bbb_experiments.runs.records import load_all
 
 GRID = 'experiment = "toy"\n[settings]\nsteps = 5\n[[grid]]\nlr = [0.1, 3, 0.5]\nseed = [0, 1]\n'
 

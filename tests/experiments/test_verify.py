@@ -11,8 +11,8 @@ from toy_experiment import Toy, command_fixture, make, workspace_fixture  # noqa
 
 import bbb
 from bbb_experiments.mnist import Mnist
+from bbb_experiments.records import SHIPPED, load_all
 from bbb_experiments.runs import runner
-from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.runs.verify import gap, verify
 
 

@@ -16,8 +16,8 @@ from bbb_experiments.bench import contenders, gpu_tests, memory, products, timin
 from bbb_experiments.bench.settings import BATCH, OPTIMIZERS, Bench
 from bbb_experiments.config import Config
 from bbb_experiments.errors import UserError
+from bbb_experiments.records import Arrays, Record, load_all
 from bbb_experiments.runs import Run, provenance, runner
-from bbb_experiments.runs.records import Arrays, Record, load_all
 
 
 def run(settings: Bench, run: Run) -> Arrays:

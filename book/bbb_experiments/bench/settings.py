@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bbb_experiments import aliases
 from bbb_experiments.runs import Arrays, Settings
 
 OPTIMIZERS = ("sgd", "adam")
@@ -45,6 +44,3 @@ class Bench(Settings):
             summary["bandit_ms"] = {"fused": fused, "plain": plain}
             summary["peak_mb"] = {part: arrays[f"{part}_peaks"].round(1).tolist() for part in ("epoch", "bandit")}
         return summary
-
-
-aliases.forward(__name__, "bench.experiment")  # measure and shipped were released here

@@ -8,13 +8,13 @@ from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
-from bbb_experiments import results
+from bbb_experiments import records, results
 from bbb_experiments.cli.promote import promote as ship
 from bbb_experiments.cli.status import report
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import style
 from bbb_experiments.registry import planned
-from bbb_experiments.runs import Settings, pool, records, runner
+from bbb_experiments.runs import Settings, pool, runner
 from bbb_experiments.runs.verify import UNSAMPLED, Finding
 from bbb_experiments.runs.verify import verify as examine
 from bbb_experiments.storage import write_atomically

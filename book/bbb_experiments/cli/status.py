@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bbb_experiments import registry
+from bbb_experiments.records import Record, RecordError
 from bbb_experiments.runs import Settings, runner
 from bbb_experiments.runs.progress import varying
-from bbb_experiments.runs.records import Record, RecordError
 from bbb_experiments.workspace import Workspace
 
 

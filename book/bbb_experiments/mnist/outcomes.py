@@ -65,9 +65,6 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
     return {name: np.asarray(value.cpu() if isinstance(value, Tensor) else value) for name, value in found.items()}
 
 
-summarise = Mnist().summarise  # released here
-
-
 class Judge:
     """Makes every prediction with the same noise, so that two networks differ by their weights alone."""
 

@@ -106,11 +106,6 @@ def train(settings: Mnist, run: Run, epochs: int, likelihood: NotingLikelihood |
     return Trained(model, history.best_state["model"], images, curves)
 
 
-def fused_option(settings: Mnist, workspace: Config) -> bool | None:
-    """Released: what :meth:`Run.fit` passes on as ``fused``."""
-    return bool(Run(workspace).backend(settings).kernel)
-
-
 @contextmanager
 def denormals_flushed() -> Iterator[None]:
     """Geometric shares and the prior's spike make denormals, which slow the plain step down."""

@@ -10,9 +10,8 @@ import torch
 import bbb
 from bbb_experiments import registry
 from bbb_experiments.config import Config
+from bbb_experiments.records import Arrays
 from bbb_experiments.runs.backend import Backend, resolve
-from bbb_experiments.runs.records import Arrays
-from bbb_experiments.runs.released import overridden
 from bbb_experiments.runs.settings import Settings
 
 
@@ -35,9 +34,7 @@ class Run:
     def backend(self, settings: Settings) -> Backend:
         """Resolved when first asked for, so that the key, the training and the record all get the same answer."""
         if settings not in self._backends:
-            methods = {name: overridden(settings, name) for name in ("device", "noise")}
-            own = {name: method(settings, self.workspace) for name, method in methods.items() if method}
-            self._backends[settings] = resolve(settings.kernels(), self.workspace)._replace(**own)
+            self._backends[settings] = resolve(settings.kernels(), self.workspace)
         return self._backends[settings]
 
     def fit(self, settings: Settings, model: torch.nn.Module, *arguments: Any, **options: Any) -> bbb.History:
@@ -58,8 +55,6 @@ class Run:
 
     def perform(self, settings: Settings) -> Arrays:
         """The outcomes of the whole run."""
-        if own := overridden(settings, "run"):
-            return own(settings, self)
         self._confirmed = False
         arrays = registry.function(settings.experiment, "run")(settings, self)
         if not self._confirmed:
@@ -68,4 +63,4 @@ class Run:
 
     def replay(self, settings: Settings) -> Arrays:
         """The outcomes of its first stretch."""
-        return (overridden(settings, "opening") or registry.function(settings.experiment, "replay"))(settings, self)
+        return registry.function(settings.experiment, "replay")(settings, self)

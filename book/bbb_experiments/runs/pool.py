@@ -11,10 +11,10 @@ import torch
 from bbb_experiments.config import Config
 from bbb_experiments.errors import OutOfMemory, UserError
 from bbb_experiments.lifeline import follow_parent
+from bbb_experiments.records import Record
 from bbb_experiments.runs import runner
 from bbb_experiments.runs.context import Run
 from bbb_experiments.runs.progress import Finishing, collect
-from bbb_experiments.runs.records import Record
 from bbb_experiments.runs.settings import Settings
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from tqdm import tqdm
 
-from bbb_experiments.runs.records import Record
+from bbb_experiments.records import Record
 from bbb_experiments.runs.settings import Settings
 
 Finishing = Generator[tuple[Settings, Record], None, None]

@@ -15,10 +15,10 @@ import bbb
 from bbb_experiments import data
 from bbb_experiments.config import Config, switch
 from bbb_experiments.errors import OutOfMemory, UserError
+from bbb_experiments.records import SHIPPED, Arrays, Record, RecordError, record_key
 from bbb_experiments.runs import provenance
 from bbb_experiments.runs.backend import NOISE_GENERATORS
 from bbb_experiments.runs.context import Run
-from bbb_experiments.runs.records import SHIPPED, Arrays, Record, RecordError, record_key
 from bbb_experiments.runs.settings import Settings
 from bbb_experiments.storage import partial_files
 

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from bbb_experiments.errors import UserError
+from bbb_experiments.records import Arrays, Record
 from bbb_experiments.registry import settings_class
-from bbb_experiments.runs.records import Arrays, Record
-from bbb_experiments.runs.released import ReleasedMethods
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(ReleasedMethods):
+class Settings:
     """The base of each experiment's settings: all that decides a run's numbers, and nothing else.
 
-    A setting added after a release must default to None, meaning "as before", so that stored records keep their keys.
+    A new setting must default to None, meaning "as before", so that stored records keep their keys.
     """
 
     experiment: ClassVar[str]

@@ -11,10 +11,10 @@ import numpy as np
 import bbb
 from bbb_experiments.config import Config
 from bbb_experiments.errors import MissingExtra, UserError
+from bbb_experiments.records import Record, as_stored, record_key
 from bbb_experiments.runs import runner
 from bbb_experiments.runs.backend import TWINS
 from bbb_experiments.runs.context import Run
-from bbb_experiments.runs.records import Record, as_stored, record_key
 from bbb_experiments.runs.settings import Settings, settings_of
 
 SUMMARY_TOLERANCE = 1e-6  # relative; a sum in single precision depends on the processor

@@ -9,8 +9,8 @@ import pandas as pd
 from bbb_experiments import bandit, calibration, mnist, nuts, regression
 from bbb_experiments.config import PROFILES
 from bbb_experiments.presentation import Table
+from bbb_experiments.records import SHIPPED, load_all
 from bbb_experiments.runs import Settings, runner
-from bbb_experiments.runs.records import SHIPPED, load_all
 from bbb_experiments.sweep import cpu_seconds
 
 FOLDER = Path(__file__).parent

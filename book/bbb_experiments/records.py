@@ -18,7 +18,7 @@ from bbb_experiments.errors import UserError
 from bbb_experiments.storage import write_atomically
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "recorded"  # with a folder for each experiment; a user's records lie flat
+SHIPPED = Path(__file__).parent / "recorded"  # with a folder for each experiment; a user's records lie flat
 
 Arrays = dict[str, np.ndarray]
 
