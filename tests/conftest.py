@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from bbb_experiments.config import switch
 from bbb_experiments.data import locate
-from bbb_experiments.data.environment import switch, user_folder
+from bbb_experiments.data.places import user_folder
 
 settings.register_profile(
     "seeded",

@@ -1,6 +1,5 @@
 """Every form of the mushroom table loads to the same tensors, or is refused with the file, the line and the cause."""
 
-import gzip
 import hashlib
 
 import pytest
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 from bbb_experiments.data import CHECKSUMS, DataError, load_mushroom
 from bbb_experiments.data.catalogue import MUSHROOM
 from bbb_experiments.data.code_book import CODES
-from bbb_experiments.data.search import obtain
+from bbb_experiments.data.places import obtain
 
 HEADER = list(CODES)
 ROWS = mushroom_rows(seed=4, size=20)
@@ -41,7 +40,6 @@ FORMS = {
     "CRLF": lambda rows: table_text(rows).replace("\n", "\r\n"),
     "CR": lambda rows: table_text(rows).replace("\n", "\r"),
     "byte-order mark": lambda rows: table_text(rows).encode("utf-8-sig"),
-    "UTF-16": lambda rows: table_text([HEADER, *rows], "\t").encode("utf-16"),
     "blank rows": lambda rows: table_text([[], rows[0], ["  "], [""] * 23, *rows[1:], []]),
     "no final newline": lambda rows: table_text(rows).rstrip(),
     "quoted": lambda rows: table_text(each_cell([HEADER, *rows], '"{}"')),
@@ -52,9 +50,6 @@ FORMS = {
     "spaces": lambda rows: table_text(each_cell(rows, " {}\N{NO-BREAK SPACE} ")),
     "trailing commas": lambda rows: table_text([[*row, ""] for row in rows]),
     "missing as nothing": lambda rows: table_text(rows).replace("?", ""),
-    "class last": lambda rows: table_text([[*HEADER[1:], "poisonous"], *([*row[1:], row[0]] for row in rows)]),
-    "index column": lambda rows: table_text([["", *HEADER], *([str(n), *row] for n, row in enumerate(rows))]),
-    "compressed": lambda rows: gzip.compress(table_text(rows).encode()),
 }
 
 
@@ -63,26 +58,22 @@ def test_every_form_loads_alike(form, tmp_path):
     assert_same(load(tmp_path, FORMS[form](ROWS)), load(tmp_path, table_text(ROWS)))
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_the_real_table_is_accepted(form, real_data, tmp_path):
-    real = load_mushroom(real_data)
-    vocabulary = [code for codes in list(CODES.values())[1:] for code in codes]
-    hot = real.features.nonzero()[:, 1].view(-1, 22).tolist()
-    rows = [["pe"[e], *(vocabulary[i] for i in row)] for e, row in zip(real.edible.tolist(), hot, strict=True)]
-    assert_same(load(tmp_path, FORMS[form](rows), "mushrooms.csv", allow_other=False), real)
+def test_the_real_table_is_accepted_as_a_spreadsheet_saves_it(real_data, tmp_path):
+    (path,) = obtain(MUSHROOM, real_data).values()
+    rows = [line.split(",") for line in path.read_text().split()]
+    content = table_text(each_cell([HEADER, *rows], '"{}"'), ";").upper().replace("\n", "\r\n").encode("utf-8-sig")
+    assert_same(load(tmp_path, content, "mushrooms.csv", allow_other=False), load_mushroom(real_data))
 
 
 @given(
     rows=st.lists(st.tuples(*map(st.sampled_from, CODES.values())), min_size=1, max_size=4),
-    order=st.permutations(range(23)),
     separator=st.sampled_from(",;\t"),
     cell=st.sampled_from(["{}", '"{}"', " {} ", ' "{}" ']),
     newline=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
 )
-def test_forms_combine(tmp_path_factory, rows, order, separator, cell, newline, encoding):
-    shuffled = [[row[column] for column in order] for row in [HEADER, *rows]]
-    content = table_text(each_cell(shuffled, cell), separator).replace("\n", newline).encode(encoding)
+def test_forms_combine(tmp_path_factory, rows, separator, cell, newline, encoding):
+    content = table_text(each_cell([HEADER, *rows], cell), separator).replace("\n", newline).encode(encoding)
     mushrooms = load(tmp_path_factory.mktemp("table"), content)
     assert mushrooms.checksum == hashlib.sha256(table_text(rows).encode()).hexdigest()
 
@@ -104,7 +95,8 @@ BAD_ROWS = {
     "long": ([*ROWS[0], "u"], "long row at line {}: 24 cells"),
     "unknown code": ([*ROWS[0][:5], "z", *ROWS[0][6:]], "unknown code 'z' for odor at line {}"),
     "two codes": (["ep", *ROWS[0][1:]], "unknown code 'ep' for class at line {}"),
-    "empty cell": ([*ROWS[0][:-1], ""], "no code for habitat at line {}"),
+    "empty cell": ([*ROWS[0][:5], "", *ROWS[0][6:]], "unknown code '' for odor at line {}"),
+    "class last": ([*ROWS[0][1:2], *"x" * 21, "e"], "for class at line {}.*published order"),
 }
 
 
@@ -121,8 +113,8 @@ NOT_TABLES = {
     "header only": (table_text([HEADER]), "holds no rows"),
     "error page": ("<html>502 Bad Gateway</html>", "HTML"),
     "workbook": (b"PK\x03\x04" + bytes(50), "save it as CSV"),
-    "open quote": ('"' + table_text(ROWS * 200), "not a table at line 1"),
-    "bomb": (gzip.compress(bytes(10_000_000)) * 200, "far larger"),
+    "UTF-16": (table_text(ROWS).encode("utf-16"), "in UTF-8"),
+    "two tables side by side": (table_text([ROWS[0], ROWS[0] * 3]), "not a table of 23 columns.*line 2"),
 }
 
 

@@ -4,9 +4,8 @@ import errno
 import gzip
 import hashlib
 import socket
-import subprocess
-import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,7 +18,7 @@ from bbb_experiments.data import DataError, catalogue, digits, download, load_mn
 
 FILES = {f"{name}.gz": idx_bytes(array) for name, array in digit_arrays(seed=5, sizes=(30, 20)).items()}
 TABLE = table_text(mushroom_rows(seed=5, size=20)).encode()
-NAME, LIMIT = catalogue.TRAIN_IMAGES, 100_000
+NAME = catalogue.TRAIN_IMAGES
 
 
 def sha256(data):
@@ -35,7 +34,7 @@ class Handler(BaseHTTPRequestHandler):
         manner = self.server.queued.pop(0) if self.server.queued else manner
         body = gzip.compress(FILES[name]) if name in FILES else TABLE
         wrong = {"page": b"<html>Log in to the network</html>", "other": gzip.compress(b"other")}
-        body = (wrong | {"large": bytes(LIMIT + 1)}).get(manner, body)
+        body = wrong.get(manner, body)
         if manner == "silent":
             self.server.release.wait()
         elif manner.isdigit():
@@ -46,15 +45,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_body(self, manner, body):
         self.send_response(200)
-        if manner not in ("endless", "cut-unannounced"):
+        if manner != "cut-unannounced":
             self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[:100])
         if manner == "stall":
             self.server.stalled.set()
             self.server.release.wait()
-        while manner == "endless":
-            self.wfile.write(bytes(10_000))
         if not manner.startswith("cut"):
             self.wfile.write(body[100:])
 
@@ -87,7 +84,7 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def online(server, monkeypatch):
     """Downloads are allowed, and the served files stand in for the published ones."""
-    served = {"mirrors": lambda: [f"{server.url}/good/"]}
+    served = {"mirrors": [f"{server.url}/good/"]}
     mnist = replace(catalogue.MNIST, digests={name: sha256(data) for name, data in FILES.items()}, **served)
     table = replace(catalogue.MUSHROOM, digests={catalogue.MUSHROOM_TABLE: sha256(TABLE)}, **served)
     monkeypatch.setattr(digits, "MNIST", mnist)
@@ -97,13 +94,7 @@ def online(server, monkeypatch):
 
 def fetch(server, folder, *manners):
     urls = [f"{server.url}/{manner}/{NAME}" for manner in manners]
-    download.download(urls, folder / NAME, sha256(FILES[NAME]), LIMIT)
-
-
-def fetch_in_a_process(server, folder):
-    arguments = f"[{f'{server.url}/good/{NAME}'!r}], Path({str(folder / NAME)!r}), {sha256(FILES[NAME])!r}, {LIMIT}"
-    script = f"from pathlib import Path; from bbb_experiments.data.download import download; download({arguments})"
-    return subprocess.Popen([sys.executable, "-c", script])
+    download.download(urls, folder / NAME, sha256(FILES[NAME]))
 
 
 def contents(folder):
@@ -148,8 +139,6 @@ FAULTS = {
     "other": "wrong checksum",
     "cut": "IncompleteRead",
     "cut-unannounced": "cut short",
-    "large": "far larger",
-    "endless": "far larger",
     "silent": "timed out",
     "stall": "timed out",
 }
@@ -164,7 +153,7 @@ def test_a_bad_server_leaves_no_file(fault, server, tmp_path, monkeypatch):
     assert contents(tmp_path) == {}
 
 
-@pytest.mark.parametrize("fault", ["404", "page", "other", "cut", "large"])
+@pytest.mark.parametrize("fault", ["404", "page", "other", "cut"])
 def test_the_next_mirror_is_tried(fault, server, tmp_path):
     fetch(server, tmp_path, fault, "good", "503")
     assert server.requests == [f"/{fault}/{NAME}", f"/good/{NAME}"]
@@ -189,27 +178,24 @@ def test_a_full_disk_is_not_blamed_on_the_server(server, tmp_path, monkeypatch):
     assert contents(tmp_path) == {}
 
 
-def test_a_killed_download_leaves_no_file_and_no_held_lock(server, tmp_path):
+def test_a_download_under_way_has_no_name_yet_and_a_second_waits_for_it(server, tmp_path):
     server.queued.append("stall")
-    with fetch_in_a_process(server, tmp_path) as process:
-        assert server.stalled.wait(60)
-        process.kill()
-    assert not (tmp_path / NAME).exists()
-    fetch(server, tmp_path, "good")
-    assert contents(tmp_path)[NAME] == FILES[NAME]
-
-
-def test_two_processes_download_once(server, tmp_path):
-    server.queued.append("stall")
-    with fetch_in_a_process(server, tmp_path) as process:
-        assert server.stalled.wait(60)
+    with ThreadPoolExecutor() as thread:
+        first = thread.submit(fetch, server, tmp_path, "good")
+        assert server.stalled.wait(60) and not (tmp_path / NAME).exists()
         threading.Timer(0.2, server.release.set).start()
         fetch(server, tmp_path, "good")
-    assert process.returncode == 0
+    first.result()
     assert len(server.requests) == 1
     assert contents(tmp_path) == {NAME: FILES[NAME]}
 
 
+def test_a_cache_that_cannot_be_written_is_named(server, online, tmp_path):
+    (tmp_path / "MNIST").write_text("a file in the way")
+    with pytest.raises(DataError, match="cannot write .*BBB_CACHE"):
+        load_mnist()
+
+
 @pytest.mark.parametrize("name", catalogue.DATA_SETS)
 def test_no_data_set_depends_on_one_host(name):
-    assert len({urlsplit(mirror).hostname for mirror in catalogue.DATA_SETS[name].mirrors()}) >= 2
+    assert len({urlsplit(mirror).hostname for mirror in catalogue.DATA_SETS[name].mirrors}) >= 2

@@ -1,7 +1,7 @@
 """What is known of each data set without having it: its files, their checksums, and where they are usually kept."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,9 @@ MUSHROOM_TABLE = "agaricus-lepiota.data"
 class DataSet:
     name: str
     title: str
-    digests: dict[str, str]  # each file's published name, and the SHA-256 of its decompressed content
+    digests: dict[str, str]  # each file's published name, and the SHA-256 of its unpacked content
     subfolders: tuple[str, ...]  # where it may lie in a user's folder; downloads use the first
-    mirrors: Callable[[], list[str]]  # addresses to which a file's published name is appended
-    max_bytes: int  # no form of any of its files comes near this size
+    mirrors: list[str]  # addresses to which a file's published name is appended
     system_folders: tuple[Path, ...] = ()
 
 
@@ -37,12 +36,11 @@ MNIST = DataSet(
         TEST_IMAGES: "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
         TEST_LABELS: "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
     },
-    subfolders=("MNIST/raw", "MNIST"),
-    mirrors=lambda: [
+    subfolders=("MNIST/raw", "MNIST", "mnist", "raw", "."),
+    mirrors=[
         "https://ossci-datasets.s3.amazonaws.com/mnist/",
         "https://storage.googleapis.com/cvdf-datasets/mnist/",
     ],
-    max_bytes=100_000_000,
 )
 
 # Han Xiao, Kashif Rasul and Roland Vollgraf, Zalando Research.
@@ -55,12 +53,11 @@ FASHION_MNIST = DataSet(
         TEST_IMAGES: "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
         TEST_LABELS: "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
     },
-    subfolders=("FashionMNIST/raw", "FashionMNIST", "fashion"),
-    mirrors=lambda: [
+    subfolders=("FashionMNIST/raw", "FashionMNIST", "fashion-mnist"),  # loose files of these names are MNIST's
+    mirrors=[
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
         "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
     ],
-    max_bytes=100_000_000,
     system_folders=(Path("/usr/share/datasets/fashion-mnist"),),  # Debian's dataset-fashion-mnist
 )
 
@@ -69,13 +66,22 @@ MUSHROOM = DataSet(
     name="mushroom",
     title="UCI Mushroom",
     digests={MUSHROOM_TABLE: "e65d082030501a3ebcbcd7c9f7c71aa9d28fdfff463bf4cf4716a3fe13ac360e"},
-    subfolders=("mushroom", "mushrooms"),
-    mirrors=lambda: [
+    subfolders=("mushroom", "mushrooms", "."),
+    mirrors=[
         "https://archive.ics.uci.edu/ml/machine-learning-databases/mushroom/",
         "https://raw.githubusercontent.com/dmlc/xgboost/v0.90/demo/binary_classification/",
     ],
-    max_bytes=8_000_000,
 )
 
 DATA_SETS = {data_set.name: data_set for data_set in (MNIST, FASHION_MNIST, MUSHROOM)}
 CHECKSUMS = {name: combine(data_set.digests.values()) for name, data_set in DATA_SETS.items()}
+
+
+def name_if_other(checksum: str, images: str | None = None) -> str | None:
+    """What to call the data of a run, or None if they are the book's. ``images`` is the run's setting of that name."""
+    if checksum == CHECKSUMS[FASHION_MNIST.name]:
+        return FASHION_MNIST.title
+    if set(checksum.split("+")) <= {"", *CHECKSUMS.values()}:
+        return None
+    own = images and images not in DATA_SETS
+    return f"{f'the images in {Path(str(images)).name}' if own else 'other data'} (checksum {checksum[:8]})"

@@ -1,21 +1,27 @@
-"""MNIST and Fashion-MNIST as tensors."""
+"""MNIST, Fashion-MNIST and other images in their format, as tensors.
+
+A file is two zero bytes, a type (8 for bytes), the number of dimensions, each dimension as a big-endian 32-bit integer,
+and then the values.
+"""
 
 from __future__ import annotations
 
+import hashlib
+import math
+import os
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import idx
-from .catalogue import FASHION_MNIST, MNIST, TEST_IMAGES, TEST_LABELS, TRAIN_IMAGES, TRAIN_LABELS, DataSet, combine
-from .files import BadFile, refuse_unless_allowed
-from .search import obtain
+from bbb_experiments.data.catalogue import FASHION_MNIST, MNIST, DataSet, combine
+from bbb_experiments.data.files import DataError, read, refuse_unless_allowed
+from bbb_experiments.data.places import Files, files_in, obtain
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 CLASSES = 10
-ITEM_SHAPES = {TRAIN_IMAGES: idx.IMAGE, TRAIN_LABELS: idx.LABEL, TEST_IMAGES: idx.IMAGE, TEST_LABELS: idx.LABEL}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +32,7 @@ class Digits:
     train_labels: Tensor
     test_images: Tensor
     test_labels: Tensor
-    checksum: str  # of the decompressed content, so the same for every form of the files
+    checksum: str  # of the unpacked content, so the same for every form of the files
 
 
 def load_mnist(folder: Path | str | None = None, *, allow_other: bool = False) -> Digits:
@@ -34,39 +40,70 @@ def load_mnist(folder: Path | str | None = None, *, allow_other: bool = False) -
 
     Well-formed files with other content than the published data set's are refused unless ``allow_other`` is set.
     """
-    return load_digits(MNIST, folder, allow_other)
+    return _published(MNIST, FASHION_MNIST, folder, allow_other)
 
 
 def load_fashion_mnist(folder: Path | str | None = None, *, allow_other: bool = False) -> Digits:
     """Fashion-MNIST, as :func:`load_mnist` loads MNIST. Debian's ``dataset-fashion-mnist`` is found too."""
-    return load_digits(FASHION_MNIST, folder, allow_other)
+    return _published(FASHION_MNIST, MNIST, folder, allow_other)
 
 
-def load_digits(data_set: DataSet, folder: Path | str | None, allow_other: bool) -> Digits:
+def load_images(images: str, folder: Path | str | None = None) -> Digits:
+    """``images`` is "mnist", "fashion-mnist", or a folder of one's own that holds four files named as MNIST's are."""
+    if load := {MNIST.name: load_mnist, FASHION_MNIST.name: load_fashion_mnist}.get(images):
+        return load(folder)
+    files = files_in(Path(os.path.expanduser(images)), MNIST)
+    if missing := [name for name in MNIST.digests if name not in files]:
+        raise DataError(f"images must be mnist, fashion-mnist or a folder that holds {missing[0]}, got {images!r}")
+    return _load(files)[0]
+
+
+def _published(data_set: DataSet, twin: DataSet, folder: Path | str | None, allow_other: bool) -> Digits:
     files = obtain(data_set, folder)
-    staged, digests = {}, {}
-    for name, item_shape in ITEM_SHAPES.items():
-        staged[name], digests[name] = idx.stage(files[name], item_shape, data_set.max_bytes)
-
-    # Its readers, not its MNIST class: that would unpickle a `processed` folder left by an old version.
-    from torchvision.datasets.mnist import read_image_file, read_label_file
-
-    tensors = []
-    for images_name, labels_name in ((TRAIN_IMAGES, TRAIN_LABELS), (TEST_IMAGES, TEST_LABELS)):
-        images, labels = read_image_file(str(staged[images_name])), read_label_file(str(staged[labels_name]))
-        if len(images) != len(labels):
-            cause = f"holds {len(labels):,} labels, but {files[images_name]} holds {len(images):,} images"
-            raise BadFile(files[labels_name], cause)
-        if labels.max() >= CLASSES:
-            raise BadFile(files[labels_name], f"holds the label {int(labels.max())}; labels run from 0 to 9")
-        tensors += [images, labels]
-
-    twin = FASHION_MNIST if data_set is MNIST else MNIST
+    digits, digests = _load(files)
     for name, digest in digests.items():
         if digest == twin.digests[name]:
-            raise BadFile(files[name], f"belongs to {twin.title}, not to {data_set.title}")
-        if digest != data_set.digests[name]:
-            cause = f"has the wrong checksum: SHA-256 {digest[:12]}, where {data_set.title} has "
-            refuse_unless_allowed(files[name], cause + data_set.digests[name][:12], allow_other)
+            raise DataError(f"{files[name]} belongs to {twin.title}; move it to the folder {twin.subfolders[0]}")
+        if digest != (published := data_set.digests[name]):
+            fault = f"has the wrong checksum: SHA-256 {digest[:12]}, where {data_set.title} has {published[:12]}"
+            refuse_unless_allowed(f"{files[name]} {fault}", allow_other)
+    return digits
+
+
+def _load(files: Files) -> tuple[Digits, dict[str, str]]:
+    """The tensors, and each file's digest. The files come in pairs: images, and their labels."""
+    contents = {path: read(path) for path in files.values()}
+    paths, tensors = list(contents), []
+    for images_path, labels_path in paths[:2], paths[2:]:
+        images = _parse(images_path, contents[images_path], (28, 28))
+        labels = _parse(labels_path, contents[labels_path], ()).long()
+        if len(images) != len(labels):
+            raise DataError(
+                f"{labels_path} holds {len(labels):,} labels, but {images_path} holds {len(images):,} images"
+            )
+        if labels.max() >= CLASSES:
+            raise DataError(f"{labels_path} holds the label {int(labels.max())}; labels run from 0 to {CLASSES - 1}")
+        tensors += [images, labels]
+    digests = {name: hashlib.sha256(contents[path]).hexdigest() for name, path in files.items()}
     train_images, train_labels, test_images, test_labels = tensors
-    return Digits(train_images, train_labels, test_images, test_labels, combine(digests.values()))
+    return Digits(train_images, train_labels, test_images, test_labels, combine(digests.values())), digests
+
+
+def _parse(path: Path, content: bytes, item_shape: tuple[int, ...]) -> Tensor:
+    import torch
+
+    items, dimensions = "images" if item_shape else "labels", 1 + len(item_shape)
+    header, magic = struct.Struct(f">4s{dimensions}I"), bytes([0, 0, 8, dimensions])
+    if not magic.startswith(content[:4]):
+        raise DataError(f"{path} is not an IDX file of {items}: it begins {content[:4].hex(' ')}, not {magic.hex(' ')}")
+    if len(content) < header.size:
+        raise DataError(f"{path} is cut short: it ends inside its header")
+    _, count, *shape = header.unpack_from(content)
+    if tuple(shape) != item_shape:
+        raise DataError(f"{path} has a header that claims images of shape {tuple(shape)}, not {item_shape}")
+    if count < 2:
+        raise DataError(f"{path} has a header that claims {count} {items}; there must be at least 2")
+    if len(content) != (size := header.size + count * math.prod(shape)):
+        fault = "is cut short" if len(content) < size else "is too long"
+        raise DataError(f"{path} {fault}: its header claims {size:,} bytes, but it holds {len(content):,}")
+    return torch.frombuffer(bytearray(content), dtype=torch.uint8, offset=header.size).view(count, *shape)

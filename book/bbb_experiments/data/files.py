@@ -1,107 +1,48 @@
-"""Reading files that may be damaged or enormous, and writing to a cache that several processes share."""
+"""The content of one data file, or an error that names the file and the cause."""
 
 import gzip
-import hashlib
+import io
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
-from filelock import FileLock
+from bbb_experiments.config import switch
+from bbb_experiments.errors import UserError
 
-from ..config import switch
-from ..errors import UserError
-from .environment import cache_folder
-
-CHUNK = 1 << 20
-
-# How the files begin that people most often have in place of the data.
-IMPOSTORS = {
-    (b"<",): "an HTML or XML page, probably left by a failed download",
-    (b"PK\x03\x04",): "a zip archive or a workbook: unpack it, or save it as CSV",
-    (b"version https://git-lfs",): "a Git LFS pointer: run `git lfs pull`",
-}
+MAX_BYTES = 250_000_000  # five times MNIST's training images
 
 
 class DataError(UserError):
     """A data file is missing, damaged, or not the one that was asked for."""
 
 
-class BadFile(DataError):
-    """A file that is refused. The message reads ``<path> <cause>``."""
-
-    def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(path, cause)
-        self.path, self.cause = path, cause
-
-    def __str__(self) -> str:
-        return f"{self.path} {self.cause}"
+def read(path: Path) -> bytes:
+    """What the file holds, unpacked if its name ends in ``.gz``."""
+    try:
+        with path.open("rb") as file:
+            return unpack(path, file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}") from None
 
 
-def refuse_unless_allowed(path: Path, cause: str, allow_other: bool) -> None:
+@lru_cache(maxsize=8)  # every run reads its data set
+def unpack(path: Path, stored: bytes) -> bytes:
+    if stored.lstrip().startswith(b"<"):
+        raise DataError(f"{path} is an HTML page, probably left by a failed download")
+    try:
+        content = gzip.open(io.BytesIO(stored)).read(MAX_BYTES + 1) if path.suffix == ".gz" else stored  # noqa: SIM115
+    except EOFError:
+        raise DataError(f"{path} is cut short: its compressed data end early") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise DataError(f"{path} is no sound gzip file ({error}); if it is unpacked, take .gz off its name") from None
+    if not content:
+        raise DataError(f"{path} is empty")
+    if len(content) > MAX_BYTES:
+        raise DataError(f"{path} is too large: it holds over {MAX_BYTES:,} bytes")
+    return content
+
+
+def refuse_unless_allowed(fault: str, allow_other: bool) -> None:
     """Refuse a well-formed file with other content than the published one, unless the user has asked for that."""
     if not (allow_other or switch("BBB_ALLOW_OTHER_DATA")):
-        raise BadFile(path, f"{cause}. Replace it or, to use other data on purpose, set BBB_ALLOW_OTHER_DATA=1")
-
-
-def is_compressed(path: Path) -> bool:
-    """Whether the file is gzip, going by its content: browsers unpack files and keep their names."""
-    with reading(path), path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn a failure to read ``path`` into an error that names it."""
-    try:
-        yield
-    except EOFError:
-        raise BadFile(path, "is cut short: its compressed data end early") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise BadFile(path, f"is a damaged gzip file: {error}") from None
-    except OSError as error:
-        raise BadFile(path, f"cannot be read: {error.strerror or error}") from None
-
-
-def chunks(path: Path, max_bytes: int) -> Iterator[bytes]:
-    """The file's decompressed content, a megabyte at a time, and never more than ``max_bytes`` of it."""
-    too_large = BadFile(path, f"is far larger than this data set: it holds over {max_bytes:,} bytes")
-    with reading(path), gzip.open(path) if is_compressed(path) else path.open("rb") as file:
-        if path.stat().st_size > max_bytes:
-            raise too_large
-        chunk, size = file.read(CHUNK), 0
-        if not chunk:
-            raise BadFile(path, "is empty")
-        for beginnings, kind in IMPOSTORS.items():
-            if chunk.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(beginnings):
-                raise BadFile(path, f"is not a data file but {kind}")
-        while chunk:
-            size += len(chunk)
-            if size > max_bytes:
-                raise too_large
-            yield chunk
-            chunk = file.read(CHUNK)
-
-
-def content_digest(path: Path, max_bytes: int) -> str:
-    """The SHA-256 of the file's decompressed content."""
-    return digest_of(chunks(path, max_bytes))
-
-
-def digest_of(content: Iterator[bytes]) -> str:
-    digest = hashlib.sha256()
-    for chunk in content:
-        digest.update(chunk)
-    return digest.hexdigest()
-
-
-@contextmanager
-def cache_entry(path: Path) -> Iterator[None]:
-    """Hold the lock on one entry of the cache, so that a single process makes it."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock")):
-            yield
-    except OSError as error:
-        fault = f"The cache {cache_folder()} cannot be written: {error.strerror or error}"
-        raise DataError(f"{fault}. Set BBB_CACHE to another folder") from None
+        raise DataError(f"{fault}. Replace it or, to use other data on purpose, set BBB_ALLOW_OTHER_DATA=1")

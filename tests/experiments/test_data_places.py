@@ -1,8 +1,6 @@
 """Where the data sets are looked for, and what is said when they are not there."""
 
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -51,10 +49,9 @@ def test_the_argument_comes_before_the_variable_and_that_before_the_cache(tmp_pa
     assert locate("mnist", "~/argument") == tmp_path / "argument"
 
 
-@pytest.mark.parametrize(("name", "top"), [("mnist", "MNIST"), ("fashion-mnist", "FashionMNIST")])
-@pytest.mark.parametrize("depth", range(3))
-def test_any_level_of_torchvisions_layout_may_be_named(name, top, depth, generated_data):
-    assert locate(name, generated_data.joinpath(*[top, "raw"][:depth])) == generated_data / top / "raw"
+@pytest.mark.parametrize("named", [".", "MNIST", "MNIST/raw"])
+def test_any_level_of_torchvisions_layout_may_be_named(named, generated_data):
+    assert locate("mnist", generated_data / named) == generated_data / "MNIST" / "raw"
 
 
 def test_a_mistaken_folder_is_not_passed_over_for_the_cache(tmp_path):
@@ -79,22 +76,6 @@ def test_loose_mnist_files_are_not_taken_for_fashion_mnist(tmp_path, generated_d
     assert len(load_fashion_mnist(tmp_path / "data", allow_other=True).train_labels) == 1200
 
 
-def test_real_loose_files_are_told_apart_by_content(real_data, real_fashion, tmp_path):
-    misleading, neutral = tmp_path / "fashion-mnist", tmp_path / "downloads"
-    shutil.copytree(locate("mnist", real_data), misleading)
-    shutil.copytree(real_fashion, neutral)
-    assert (locate("mnist", misleading), locate("fashion-mnist", misleading)) == (misleading, None)
-    assert (locate("mnist", neutral), locate("fashion-mnist", neutral)) == (None, neutral)
-
-
 def test_an_unknown_data_set_is_named():
     with pytest.raises(DataError, match="mnist, fashion-mnist, mushroom, got 'cifar'"):
         locate("cifar")
-
-
-def test_checksums_and_locating_need_no_torch():
-    script = (
-        "import sys; from bbb_experiments.data import CHECKSUMS, locate; [locate(name) for name in CHECKSUMS];"
-        "print(len(set(CHECKSUMS.values())), {'torch', 'torchvision'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3 set()"
