@@ -84,6 +84,8 @@ def _usable_device(name: str) -> str:
         device = torch.device(name)
     except (RuntimeError, TypeError):
         raise UserError(f"device must be like 'cpu', 'cuda' or 'cuda:1', got {name!r}") from None
+    if device.type == "cpu":  # "cpu:0"
+        return "cpu"
     found = torch.accelerator.current_accelerator(check_available=True)
     if found is None or found.type != device.type or (device.index or 0) >= torch.accelerator.device_count():
         raise UserError(f"device {name!r} was asked for, but torch finds no such GPU here; use 'cpu'")

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from bbb_experiments.data import name_if_other
 from bbb_experiments.errors import UserError
 from bbb_experiments.storage import write_atomically
 
@@ -54,6 +55,11 @@ class Record:
     @property
     def key(self) -> str:
         return record_key(self.experiment, self.settings, self.data, self.noise, self.algorithm)
+
+    @property
+    def other_data(self) -> str | None:
+        """What it was run on, such as "Fashion-MNIST", if that is not what the book runs its experiment on."""
+        return name_if_other(self.data, self.settings.get("images"))
 
     @property
     def diverged(self) -> bool:

@@ -15,6 +15,7 @@ class Experiment(NamedTuple):
         run: ``run(settings, run)`` does the work, and returns the curves and raw outcomes as arrays.
         replay: ``replay(settings, run)`` redoes the first stretch. Each array must match the start of the record's.
         plan: ``plan(scale)`` lists the book's runs at the scale "smoke", "quick" or "paper".
+        own: A module that draws the results for a user's own runs, if the functions for the book's cannot.
     """
 
     settings: str
@@ -22,6 +23,7 @@ class Experiment(NamedTuple):
     run: str = "run"
     replay: str = "replay"
     plan: str | None = "plan"
+    own: str | None = None
 
     def path(self, name: str) -> str:
         return f"{self.settings.rpartition('.')[0]}.{name}"
@@ -29,7 +31,7 @@ class Experiment(NamedTuple):
 
 _ON_MNIST = {"table1": "plan", "table2": "pruned", "figure2": "compared", "figure3": "compared", "figure4": "pruned"}
 EXPERIMENTS = {
-    "mnist": Experiment("mnist.Mnist", _ON_MNIST, plan="all_runs"),
+    "mnist": Experiment("mnist.Mnist", _ON_MNIST, plan="all_runs", own="own"),
     "regression": Experiment("regression.Regression", {"figure5": "compared"}, plan="compared"),
     "bandit": Experiment("bandit.Bandit", {"figure6": "plan"}),
     "calibration": Experiment("calibration.Calibration"),

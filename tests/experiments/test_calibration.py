@@ -75,6 +75,7 @@ def test_the_key_follows_every_network(workspace, record):
         ({"samples": 2.5}, "samples .* got 2.5"),
         ({"rotated": 19}, "rotated .* got 19"),
         ({"sgd": "plain"}, "sgd .* got 'plain'"),
+        ({"sgd": SMOKE.sgd.replace(images="fashion-mnist")}, "sgd must be the settings of an MNIST run"),
         ({"dropout": SMOKE.sgd}, "dropout.method .* got 'sgd'"),
         ({"bayesian": SMOKE.bayesian.replace(test=False)}, "bayesian.test"),
         ({"sgd": SMOKE.sgd.replace(train_size=77)}, "same train_size, got .*77"),
@@ -268,7 +269,7 @@ def test_a_diverged_network_is_named(copy):
             (
                 "The best score, 1.00%, goes to the ensemble, and the lead over every other method exceeds the sampling "
                 "error. Bayes by Backprop, with 3.00%, loses to the ensemble; it cannot be told from MC dropout; it beats "
-                "plain SGD and temperature scaling."
+                "the ordinary network and temperature scaling."
             ),
         ),
         (
@@ -276,7 +277,11 @@ def test_a_diverged_network_is_named(copy):
             [9, 1, 1, 8.5, 3],
             "The best score, 9.000, goes to Bayes by Backprop, but the lead over MC dropout is within the sampling error.",
         ),
-        ("error", [5, 1, 1, 5, 5], "goes to plain SGD and temperature scaling, and the lead over every other method"),
+        (
+            "error",
+            [5, 1, 1, 5, 5],
+            "goes to the ordinary network and temperature scaling, and the lead over every other method",
+        ),
     ],
 )
 def test_verdicts_follow_the_scores(comparison, monkeypatch, measure, scores, expected):
@@ -290,14 +295,16 @@ def test_the_overall_verdict_tells_of_losses(comparison, monkeypatch):
     gaps = {"error": -2, "brier": 2, "auroc": -2}
     monkeypatch.setattr(comparison, "difference", lambda measure, *_: (gaps.get(measure, 0), 1))
     assert comparison.overall().splitlines()[0] == (
-        "- **Against plain SGD**, Bayes by Backprop wins on error. It loses on Brier score and AUROC by entropy. "
+        "- **Against the ordinary network**, Bayes by Backprop wins on error. It loses on Brier score and AUROC by entropy. "
         "On the other 4 of 7 the difference is within the sampling error."
     )
 
 
 def test_the_exhibits_agree_with_the_summary(record, comparison):
     for table in tables.scores(comparison), tables.shift(comparison):
-        assert all(row.score == record.summary[row.method][row.measure] for row in table.data.itertuples())
+        scores = table.data.xs("score", axis=1, level=1).stack().dropna()
+        assert list(table.data.index) == list(NAMES)
+        assert all(score == record.summary[method][measure] for (method, measure), score in scores.items())
     assert tables.differences(comparison).frame.shape == (len(measures.MEASURES), len(NAMES) - 1)
     bins, curves = figures.reliability(comparison).data, figures.coverage(comparison).data
     for method in NAMES:

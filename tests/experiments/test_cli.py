@@ -16,6 +16,7 @@ from bbb_experiments.claims.verdicts import Dependence, Verdict
 from bbb_experiments.presentation import Table
 from bbb_experiments.registry import planned
 from bbb_experiments.runs import runner
+from bbb_experiments.workspace import Workspace
 
 
 @pytest.fixture
@@ -106,6 +107,10 @@ def test_no_fused_reaches_the_run(command, toy_table, monkeypatch, options, vari
     monkeypatch.setattr(toy_experiment, "run", lambda toy, how: seen.add(how.workspace.fused) or run(toy, how))
     command("run", "toy-table", "--profile", "smoke", *options)
     assert seen == {fused}
+
+
+def test_a_numbered_cpu_is_the_cpu(workspace):
+    assert Workspace.open(device="cpu:0") == Workspace.open(device="cpu")
 
 
 def test_a_switch_that_says_neither_yes_nor_no_is_refused(command, monkeypatch):

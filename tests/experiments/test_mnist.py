@@ -1,6 +1,7 @@
 """The MNIST experiment: its split, what a record holds, and the statistics drawn from it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torch
 
 import bbb
 from bbb_experiments import mnist, published, registry
-from bbb_experiments.data import load_mnist
+from bbb_experiments.data import CHECKSUMS, load_mnist
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import Mnist, outcomes, statistics, training
 from bbb_experiments.runs import Run, runner
@@ -94,9 +95,12 @@ def test_a_search_never_reads_the_test_set_and_trains_the_same(workspace, any_da
 
 
 def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
-    sgd, dropout, mixture, second = records = workspace.records(
-        [*(Mnist(**SMALL, method=name) for name in ("sgd", "dropout", "mixture")), Mnist(**SMALL, seed=1)]
-    )
+    sgd, dropout, mixture, second = records = [
+        replace(record, data=CHECKSUMS["mnist"])  # even if they are of the generated images
+        for record in workspace.records(
+            [*(Mnist(**SMALL, method=name) for name in ("sgd", "dropout", "mixture")), Mnist(**SMALL, seed=1)]
+        )
+    ]
     table = mnist.table1(records, "smoke").data.set_index(["method", "units"])
     assert table["ours"]["mixture", 24] == pytest.approx(
         (mixture.summary["test_error"] + second.summary["test_error"]) / 2
@@ -107,8 +111,9 @@ def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
     shown = mnist.table1(records, "smoke").frame.set_index(["Method", "Units"]).loc["Scale mixture", 24]
     low, high = sorted(each.summary["test_error"] for each in (mixture, second))
     assert (shown["Seeds"], shown["Their range"]) == ("2", f"{low:.2f}–{high:.2f}")
-    pruned = mnist.table2(records, "smoke").data
-    assert pruned[0.0]["mixture, seed 0", "snr"] == pytest.approx(mixture.summary["last_test_error"])
+    first_seed = mnist.table2(records, "smoke").data.at[0.0, "mixture, seed 0"]
+    assert first_seed == pytest.approx(mixture.summary["last_test_error"])
+    pruned = mnist.pruning.curves(records)
     assert pruned[0.0]["mixture", "snr"] == pytest.approx(statistics.mean([mixture, second], "last_test_error"))
     assert pruned[0.0]["dropout", "magnitude"] == pytest.approx(dropout.summary["last_test_error"])
     assert pruned[0.75]["mixture", "snr"] < pruned[0.75]["mixture", "random"]

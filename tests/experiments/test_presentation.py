@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 from base64 import b64decode
@@ -14,6 +15,7 @@ import pandas as pd
 import pybtex.database
 import pytest
 from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
 
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import Figure, Table, credit, subplots
@@ -38,7 +40,11 @@ def a_table():
 def a_record(seed, experiment="mnist", **settings):
     provenance = {"commit": "abc", "hardware": "A chip", "device": "cpu", "threads": 1, "duration": 90}
     return SimpleNamespace(
-        key=f"mnist-{seed}", experiment=experiment, settings={"seed": seed, **settings}, provenance=provenance
+        key=f"mnist-{seed}",
+        experiment=experiment,
+        settings={"seed": seed, **settings},
+        provenance=provenance,
+        other_data=None,
     )
 
 
@@ -97,13 +103,36 @@ def test_a_figure_is_an_image_output_and_then_its_caption():
     assert "Figure 2: Error &amp; time" in caption["text/html"] and "<img" not in caption["text/html"]
 
 
-def test_a_float_spans_two_columns_only_if_it_must():
+def test_a_figure_spans_two_columns_only_if_it_is_wide():
     wide = Figure("wide", "Wide", "Caption.", "Alt", subplots(1, 2)[0], pd.DataFrame())
+    assert [re.search(r"\\begin{(.*?)}", each.latex("paper"))[1] for each in (a_figure(), wide)] == [
+        "figure",
+        "figure*",
+    ]
+    assert r"\caption{Error \& time. Of $w_i$.}" in a_figure().latex("paper")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_gives_a_table_both_columns_only_if_it_needs_them(tmp_path):
     wrapped = Table("wrapped", "Title", "Caption.", pd.DataFrame({"A long heading " * 9: [1], "Short": [2]}))
     long = Table("long", "Title", "Caption.", pd.DataFrame([["1.32 ± 0.05"] * 6]))
-    kinds = [re.search(r"\\begin{(.*?)}", each.latex("paper"))[1] for each in (a_figure(), wide, wrapped, long)]
-    assert kinds == ["figure", "figure*", "table", "table*"]
-    assert r"\caption{Error \& time. Of $w_i$.}" in a_figure().latex("paper")
+    tables = "".join(each.latex("paper") for each in (wrapped, long))
+    tables = tables.replace(r"\caption", r"\ifdim\linewidth>\columnwidth\typeout{:both}\else\typeout{:one}\fi\caption")
+    preamble = r"\documentclass[twocolumn]{article}\usepackage{amsmath, amssymb, array, graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text(f"{preamble}\n{tables}\\end{{document}}")
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, text=True)
+    assert re.findall("^:(.*)", log, re.MULTILINE) == ["one", "both"] and "Overfull" not in log
+
+
+def test_a_cell_is_text_and_never_a_formula_or_html(tmp_path):
+    cells = ["=1+1", "@SUM(A1)", "-2+3", "-2.5", "<img src=x>", "`a<b` $a<b$"]
+    table = Table("text", "A <b>title", "A <b>caption.", pd.DataFrame({"=A1": cells, "Number": -1}))
+    csv, _, markdown = table.export(tmp_path, "paper")
+    assert pd.read_csv(csv)["'=A1"].tolist() == ["'=1+1", "'@SUM(A1)", "'-2+3", *cells[3:]]
+    assert set(pd.read_csv(csv)["Number"]) == {-1}
+    page = BeautifulSoup(MarkdownIt().enable("table").render(markdown.read_text()), "html.parser")
+    assert not page.select("img, b") and page.p.text == "A <b>title. A <b>caption."
+    assert [cell.text for cell in page.select("td:first-child")] == [*cells[:5], r"a<b $a\lt b$"]
 
 
 def test_the_csv_holds_the_numbers_in_full_and_names_the_profile(tmp_path):
@@ -117,7 +146,7 @@ def test_cells_are_formatted_aligned_and_escaped():
     table = a_table()
     assert table.cells[r"$\sigma$"].tolist() == ["0.1235", ""]
     assert table.alignments == ["left", "right", "right"]
-    assert r"5% ε \| <i>" in table.markdown("smoke")
+    assert r"5% ε \| \<i>" in table.markdown("smoke")
     latex = table.latex("smoke")
     assert latex.isascii() and r"\textbf{A} \& b\_c &" in latex and "\n{[}1] 5\\%" in latex
 
@@ -153,13 +182,17 @@ def test_the_html_has_the_anchor_alt_text_downloads_and_credit():
     assert entries["bbb-figure2"].fields["title"] == r"{Figure 2: Error \& time}"
 
 
-def test_a_citation_names_the_commit_and_the_address_where_they_are_known(monkeypatch):
+def test_a_citation_names_the_commit_and_the_address_where_they_are_known(monkeypatch, tmp_path):
     def citations():
         return [credit.sentence(a_table(), "paper"), credit.entry(a_table(), "paper"), credit.bib_file([])]
 
     monkeypatch.setattr(credit, "commit", lambda: "unknown")
+    monkeypatch.setattr(credit, "ROOT", tmp_path)
     monkeypatch.delenv("BBB_SITE_URL", raising=False)
     assert not re.search("commit|url", "".join(citations()))
+    for site, address in ("''", "https://code.example"), ("https://site.example", "https://site.example"):
+        (tmp_path / "_config.yml").write_text(f"html:\n  baseurl: {site}\nrepository:\n  url: https://code.example")
+        assert all(address in text for text in citations())
     monkeypatch.setattr(credit, "commit", lambda: "0123456789abcdef-dirty")
     monkeypatch.setenv("BBB_SITE_URL", "https://example.org/")
     assert all("commit 0123456789ab-dirty" in text and "https://example.org/" in text for text in citations())

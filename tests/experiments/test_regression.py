@@ -11,8 +11,9 @@ from bbb_experiments import regression, searches
 from bbb_experiments.errors import UserError
 from bbb_experiments.regression import Regression, compared, plan, search
 from bbb_experiments.regression.curve import GRID, curve, held_out_data, training_data
+from bbb_experiments.regression.figures import summaries
 from bbb_experiments.regression.plans import DRAWS, JUDGED_PRIOR, OTHER_PRIOR
-from bbb_experiments.regression.predictions import band_summary, outcomes, quantiles
+from bbb_experiments.regression.predictions import band_summary, collapsed, outcomes, quantiles
 from bbb_experiments.runs import Run, settings_of
 from bbb_experiments.runs.runner import make_record, shipped_record
 from bbb_experiments.workspace import Workspace
@@ -130,7 +131,8 @@ def test_that_search_is_even_handed_and_avoids_the_reported_seeds(searched):
 
 
 def test_the_plan_won_the_smaller_search():
-    runs = regression.search_table([shipped_record(each) for each in search()]).data
+    records = [shipped_record(each) for each in search()]
+    runs = summaries(records).assign(collapsed=[collapsed(record.arrays) for record in records])
     runs["candidate"] = [each.replace(seed=0, draws=Regression.draws) for each in search()]
     assert runs.query("collapsed")[["method", "lr"]].values.tolist() == [["ordinary", 0.01]]
     runs = runs[~runs.groupby(["method", "lr"])["collapsed"].transform("any")]

@@ -74,13 +74,15 @@ def test_an_mnist_sweep_never_sees_the_test_set(grid):
         ("experiment = toy", "not valid TOML"),
         ("[[grid]]", "experiment = "),
         ('experiment = "tyo"\n[[grid]]', "got 'tyo'"),
-        ('experiment = "toy"', "[[grid]]"),
+        ('experiment = "toy"\ngrid = 3', "[[grid]]"),
         ('experiment = "toy"\nsettings = 3\n[[grid]]', "settings must be a table"),
         (GRID + "[grids]", "got 'grids'"),
         (GRID + "rate = [1]", "no setting 'rate'"),
         (GRID + "steps = []", "steps needs at least one value"),
         (GRID + "[[grid]]\nlr = [1, -1]", "lr must be positive, got -1"),
         (GRID + '[[grid]]\nlr = ["fast"]', "'lr': 'fast'"),
+        (GRID + "[[grid]]\nlr = true", "lr must be a number, got True"),
+        (GRID + "steps = [false]", "steps must be a number, got False"),
         (GRID + "steps = [{ a = 1 }]", "wrong type"),
     ],
 )
@@ -122,6 +124,17 @@ def test_a_sweep_goes_on_past_divergence_and_skips_what_is_finished(command, gri
     monkeypatch.delattr(toy_experiment, "run")
     assert "6 finished, 0 to do" in command("sweep", grid)
     assert files(workspace.out) == before
+
+
+@pytest.mark.parametrize("options", [[], ["--no-fused"]])
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_a_rate_beyond_single_precision_is_recorded_as_diverged(command, grid, workspace, optimizer, options):
+    small = f'units = 4\nepochs = 1\ndraws = 2\noptimizer = "{optimizer}"'
+    grid.write_text(f'experiment = "regression"\n[grid]\n{small}\nlr = [1e40, 1e-5]')
+    command("sweep", grid, *options)
+    table = pd.read_csv(workspace.out / "sweep-rates.csv")
+    assert (table.lr.tolist(), table.diverged.tolist()) == ([1e-5, 1e40], [0, 1])
+    assert "2 finished, 0 to do" in command("sweep", grid, "--dry-run", *options)
 
 
 def test_an_enormous_grid_is_counted_and_refused_before_any_run_is_built(command, grid, monkeypatch):

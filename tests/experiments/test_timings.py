@@ -9,8 +9,17 @@ from bbb_experiments.runs import runner
 
 
 @pytest.fixture(scope="module")
-def seconds():
-    return timings.table().data
+def table():
+    return timings.table()
+
+
+@pytest.fixture
+def seconds(table):
+    return table.data
+
+
+def test_one_core_is_not_cores(table):
+    assert " 1 cores" not in table.caption
 
 
 def built(profile):

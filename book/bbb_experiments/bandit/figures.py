@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from bbb_experiments.bandit import world
 from bbb_experiments.bandit.settings import Bandit
 from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, subplots
-from bbb_experiments.runs import BAYESIAN_SETTINGS, Record, refuse_diverged
+from bbb_experiments.runs import BAYESIAN_SETTINGS, Record, refuse_diverged, refuse_mixing
 
 POINTS = 500  # of a curve
 
@@ -19,7 +19,7 @@ def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
     names = ("optimizer", "lr", "init_mu_std", "reward_sd", "draws", *BAYESIAN_SETTINGS)
     rows = {"All": runs[0].describe("steps", "units", "buffer", "updates", "batch_size")}
     for run in runs:
-        rows["Thompson sampling" if run.prior else "ε-greedy" if run.epsilon else "Greedy"] = run.describe(*names)
+        rows[LABELS["thompson"] if run.prior else "ε-greedy" if run.epsilon else "Greedy"] = run.describe(*names)
     return Table(
         "bandit-settings",
         "Settings for the bandit",
@@ -34,8 +34,10 @@ def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
 def by_agent(records: Sequence[Record]) -> dict[str, list[Record]]:
     refuse_diverged(records)
     found: dict[str, list[Record]] = {}
-    for record in records:
-        found.setdefault(Bandit.from_dict(record.settings).name, []).append(record)
+    runs = [Bandit.from_dict(record.settings) for record in records]
+    refuse_mixing(runs)
+    for run, record in zip(runs, records, strict=True):
+        found.setdefault(run.name, []).append(record)
     return found
 
 
@@ -74,7 +76,7 @@ def figure6(records: Sequence[Record], scale: str) -> Figure:
         "Regret on the mushroom bandit",
         f"Expected regret against an oracle, on a logarithmic axis. Thick lines are means of {data['seed'].nunique()} "
         "runs, and thin lines are the single runs. Within a run, all agents meet the same mushrooms.",
-        alt="Rising curves of cumulative regret against steps, for Bayes by Backprop and three epsilon-greedy agents.",
+        alt="Rising curves of cumulative regret against steps, for Thompson sampling and for greedy agents.",
         figure=figure,
         data=data,
         records=records,
@@ -106,7 +108,8 @@ def regret_parts(records: Sequence[Record], scale: str) -> Figure:
 
 
 def regret_table(records: Sequence[Record], scale: str) -> Table:
-    data = summaries(records)
+    agents = summaries(records).groupby("agent", sort=False)
+    each = agents["regret"].agg(lambda regrets: " / ".join(map("{:g}".format, regrets)))
     rows = [
         {
             "Agent": LABELS.get(str(agent), agent),
@@ -116,7 +119,7 @@ def regret_table(records: Sequence[Record], scale: str) -> Table:
             "Food passed up": f"{runs['food_passed_up'].mean():,.0f}",
             "Per step, second half": f"{runs['late_rate'].mean():.3f}",
         }
-        for agent, runs in data.groupby("agent", sort=False)
+        for agent, runs in agents
     ]
     return Table(
         "regret",
@@ -124,7 +127,7 @@ def regret_table(records: Sequence[Record], scale: str) -> Table:
         f"Expected regret after {records[0].settings['steps']:,} steps. All columns but the third are means over the runs. "
         "Poison eaten and food passed up are the two parts of the regret, and not counts of mushrooms.",
         frame=pd.DataFrame(rows),
-        data=data,
+        data=agents.mean().drop(columns="seed").assign(each_run=each),
         records=records,
         scale=scale,
     )

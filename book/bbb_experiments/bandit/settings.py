@@ -69,6 +69,9 @@ class Bandit(Recipe):
         """Its line in Figure 6: "thompson", "greedy", or like "epsilon-5" for 5% exploration."""
         return f"epsilon-{100 * self.epsilon:g}" if self.epsilon else self.agent
 
+    def place(self) -> str:
+        return self.name
+
     def rates(self, step: int) -> list[float]:
         """The learning rate of each of the optimiser's groups, after this many steps."""
         halvings = step // self.halving if self.halving else 0

@@ -128,7 +128,7 @@ def ratio_table(record: Record) -> Table:
         f"Columns give the units, the optimiser and the number of threads, on {record.summary['hardware']}. A ratio in "
         "bold misses this project's aim.",
         frame=frame.rename_axis("Ratio"),
-        data=measured.T,
+        data=measured.set_axis(frame.columns[1:], axis=1).rename_axis("ratio"),
         records=[record],
     )
 

@@ -15,7 +15,11 @@ from bbb_experiments.errors import UserError
 from bbb_experiments.runs import Record
 
 OURS = "bayesian"
-IN_A_SENTENCE = NAMES | {"sgd": "plain SGD", "temperature": "temperature scaling", "ensemble": "the ensemble"}
+IN_A_SENTENCE = NAMES | {
+    "sgd": "the ordinary network",
+    "temperature": "temperature scaling",
+    "ensemble": "the ensemble",
+}
 
 
 def half_width(left_out: Iterable[float]) -> float:

@@ -129,7 +129,7 @@ def rotation(comparison: Comparison) -> Figure:
         "rotation",
         "Digits turned by 0 to 180 degrees",
         f"{len(labels):,} of the {len(comparison.record.arrays['test_labels']):,} test digits, evenly spaced through "
-        "the set, at each angle. For a calibrated method the upper two panels would be the same. Plain SGD and "
+        "the set, at each angle. For a calibrated method the upper two panels would be the same. The ordinary network and "
         "temperature scaling give the same answers, so they share one curve of accuracy.",
         alt="Four panels against the angle of rotation: accuracy, mean confidence, calibration error and epistemic "
         "entropy, with a curve for each method.",

@@ -15,7 +15,7 @@ from bbb_experiments.mnist.training import Images
 
 NAMES = {
     "bayesian": "Bayes by Backprop",
-    "sgd": "Plain SGD",
+    "sgd": "Ordinary network",
     "temperature": "Temperature scaling",
     "mc-dropout": "MC dropout",
     "ensemble": "Ensemble",

@@ -97,7 +97,7 @@ def by_method(arrays: Arrays) -> dict[str, Arrays]:
 
 def _quantities(prediction: Prediction, method: str) -> dict[str, Tensor]:
     found = {"predicted": prediction.log_probs.argmax(-1).byte()}
-    if method != "temperature":  # its probabilities follow from those of plain SGD
+    if method != "temperature":  # its probabilities follow from those of the ordinary network
         found["probs"] = prediction.log_probs.half()
     names = ("doubt", "entropy", "epistemic") if method in AVERAGING else ("doubt", "entropy")
     return found | {name: getattr(prediction, name).log().half() for name in names}

@@ -42,7 +42,7 @@ class Calibration(Settings):
     def check(self) -> None:
         for role, methods in ROLES.items():
             network = getattr(self, role)
-            if type(network) is not Mnist:
+            if type(network) is not Mnist or network.images:
                 raise ValueError(f"{role} must be the settings of an MNIST run, got {network!r}")
             checks.one_of(f"{role}.method", network.method, methods)
             if not network.test:

@@ -45,7 +45,7 @@ def differences(comparison: Comparison) -> Table:
         "Its score less the rival's, with a 95% interval. Where the interval excludes zero, a win for Bayes by "
         "Backprop is in bold, and a loss is in italics with a dagger. That is decided before rounding.",
         frame=cells.rename(index=_heading, columns=NAMES).rename_axis(index="Measure", columns=None),
-        data=data.drop(columns="cell"),
+        data=_by_row(data.drop(columns="cell"), "measure", "rival").loc[list(MEASURES)],
         **comparison.source,
     )
 
@@ -83,7 +83,19 @@ def _scores(comparison: Comparison, measures: tuple[str, ...], name: str, title:
             cells.at[NAMES[method], _heading(measure)] = f"**{text}**" if wins else text
             rows.append((measure, method, value, margin))
     data = pd.DataFrame(rows, columns=["measure", "method", "score", "half_width"])
-    return Table(name, title, f"{caption} {_INTERVALS}", frame=cells, data=data, **comparison.source)
+    return Table(
+        name,
+        title,
+        f"{caption} {_INTERVALS}",
+        frame=cells,
+        data=_by_row(data, "method", "measure").loc[list(NAMES)],
+        **comparison.source,
+    )
+
+
+def _by_row(data: pd.DataFrame, row: str, column: str) -> pd.DataFrame:
+    """From a line for each cell to a line for each row of the table, with each cell's numbers side by side."""
+    return data.pivot(index=row, columns=column).swaplevel(axis=1)[data[column].unique()]
 
 
 def _heading(name: str) -> str:

@@ -66,7 +66,7 @@ def _widening(records: Records) -> Pair:
 
 def _least_regret(records: Records) -> Pair:
     agent = str(bandit.summaries(records).groupby("agent")["regret"].mean().idxmin())
-    return "Thompson sampling", "Thompson sampling" if agent == "thompson" else LABELS[agent]
+    return LABELS["thompson"], LABELS[agent]
 
 
 def _late_rate(records: Records) -> Pair:

@@ -23,15 +23,11 @@ from bbb_experiments.workspace import Workspace
 
 
 def run(arguments: Namespace) -> None:
-    names = list(dict.fromkeys(arguments.names or results.RESULTS))
-    for name in names:
-        results.check_name(name)
     workspace = _workspace(arguments)
-    workspace.records(each for name in names for each in results.needs(name, workspace))
     style.use()
-    for name in names:
-        paths = results.exhibit(name, workspace).export(workspace.out, workspace.profile)
-        print(f"{workspace.out / name}.{{{','.join(path.suffix[1:] for path in paths)}}}")
+    for exhibit in results.exhibits(arguments.names, workspace, arguments.settings, arguments.images):
+        paths = exhibit.export(workspace.out, workspace.profile)
+        print(f"{workspace.out / exhibit.name}.{{{','.join(path.suffix[1:] for path in paths)}}}")
 
 
 def status(arguments: Namespace) -> int:

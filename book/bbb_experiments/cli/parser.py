@@ -42,6 +42,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     run = command("run", "write the paper's tables and figures, after training what they need", *_SHARED)
     run.add_argument("names", nargs="*", metavar="RESULT", help=f"{', '.join(RESULTS)} (default: all)")
+    run.add_argument("--settings", type=Path, metavar="FILE", help="draw your own runs, from a TOML file as for sweep")
+    run.add_argument("--images", metavar="NAME", help="fashion-mnist, or a folder of your images in MNIST's format")
 
     status = command("status", "list a profile's runs by state, and name damaged records", "--profile", *_MACHINE)
     status.add_argument("names", nargs="*", metavar="EXPERIMENT", help=f"{', '.join(planned())} (default: all)")

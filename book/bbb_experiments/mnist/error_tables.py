@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bbb_experiments import published
-from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist import own, statistics
 from bbb_experiments.mnist.plans import BASELINES, SEVERAL_DRAWS
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.statistics import Cell
@@ -62,7 +62,7 @@ def errors(records: Sequence[Record]) -> pd.DataFrame:
     for cell in sorted(judged, key=lambda cell: (ROWS.index(cell.row), not judged[cell], cell.units)):
         row = {"method": cell.row, "units": cell.units, "optimiser": cell.optimizer, "judged": judged[cell]}
         for source, table in ("paper", published.TABLE1), ("poster", published.POSTER):
-            row[source] = table.get(cell.row, {}).get(cell.units, np.nan)
+            row[source] = table.get(cell.row, {}).get(cell.units, np.nan) if statistics.on_mnist(records) else np.nan
         if seeds := found.get(cell):
             row["ours"] = statistics.mean(seeds)
             row["low"], row["high"] = statistics.interval(statistics.mean(seeds), len(seeds[0].arrays["labels"]))
@@ -76,8 +76,13 @@ def errors(records: Sequence[Record]) -> pd.DataFrame:
 
 
 def table1(records: Sequence[Record], scale: str) -> Table:
-    data = errors(records)
-    with_adam = data.query("optimiser == 'adam' and not judged").set_index(["method", "units"])["ours"].to_dict()
+    if not statistics.on_mnist(records):
+        return own.table1(records, scale)
+    found = errors(records)
+    with_adam = found.query("optimiser == 'adam' and not judged").set_index(["method", "units"])["ours"].to_dict()
+    data = found[found["method"].isin(published.TABLE1) & found["judged"]].drop(columns="judged")
+    if with_adam:
+        data["adam_instead"] = [with_adam.get(cell) for cell in zip(data["method"], data["units"], strict=True)]
     rows = [
         {
             "Method": SHORT_LABELS[row["method"]],
@@ -87,9 +92,8 @@ def table1(records: Sequence[Record], scale: str) -> Table:
             "Seeds": "–" if pd.isna(row["ours"]) else f"{row['seeds']:.0f}",
             "Their range": f"{row['best_seed']:.2f}–{row['worst_seed']:.2f}" if row["seeds"] > 1 else "–",
         }
-        | ({"Adam instead": _percent(with_adam.get((row["method"], row["units"]), np.nan))} if with_adam else {})
+        | ({"Adam instead": _percent(row["adam_instead"])} if with_adam else {})
         for row in data.to_dict("records")
-        if row["method"] in published.TABLE1 and row["judged"]
     ]
     return Table(
         "table1",
@@ -124,7 +128,7 @@ def details_table(records: Sequence[Record], scale: str) -> Table:
     ]
     return Table(
         "mnist-details",
-        "Every network on MNIST",
+        f"Every network on {statistics.images_of(records)}",
         "Test error in percent, with Adam unless a heading says otherwise. The interval covers the luck of the test set, "
         "and not of the seed. “At epoch” is the one that the validation set chose for each seed, and “Last epoch” is the "
         "error without that early stopping. “Poster” is the replication by Wang et al. (2022).",

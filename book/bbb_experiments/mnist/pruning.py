@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import ticker
 
 from bbb_experiments import published
-from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist import own, statistics
 from bbb_experiments.mnist.error_tables import SHORT_LABELS, estimator_of
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
@@ -48,22 +48,23 @@ def networks_of(shown: dict[str, Record]) -> str:
 
 
 def table2(records: Sequence[Record], scale: str) -> Table:
+    if not statistics.on_mnist(records):
+        return own.table2(records, scale)
     ours, shown = curves(records)[list(published.TABLE2)], mixtures(records)
     (judged, first), *_ = shown.items()
     seeds = statistics.seeds_by_row(records)[judged]
     weights = int(first.arrays["snr_counts"].sum())
+    data = pd.DataFrame({"paper": published.TABLE2} | {row: ours.T[row, "snr"] for row in shown}).rename_axis("removed")
+    data.insert(0, "weights_left", [weights - round(share * weights) for share in data.index])
     cells = {
-        "Removed": [f"{share:.0%}" for share in published.TABLE2],
-        "Weights left": [f"{weights - round(share * weights):,}" for share in published.TABLE2],
-        "Paper": [f"{error:.2f}" for error in published.TABLE2.values()],
-    } | {OURS[row]: [f"**{error:.2f}**" for error in ours.T[row, "snr"]] for row in shown}
-    paper = pd.DataFrame({("paper", "snr"): published.TABLE2}).T.rename_axis(ours.index.names)
-    each = pd.DataFrame(
-        {(f"{judged}, seed {run.settings['seed']}", "snr"): statistics.pruned_errors(run) for run in seeds}
-    )
-    each = each.T[list(published.TABLE2)].rename_axis(ours.index.names)
+        "Removed": [f"{share:.0%}" for share in data.index],
+        "Weights left": [f"{count:,}" for count in data["weights_left"]],
+        "Paper": [f"{error:.2f}" for error in data["paper"]],
+    } | {OURS[row]: [f"**{error:.2f}**" for error in data[row]] for row in shown}
     if several := len(seeds) > 1:
-        cells["Our seeds"] = [" / ".join(map("{:.2f}".format, errors)) for _, errors in each.items()]
+        each = {f"{judged}, seed {run.settings['seed']}": statistics.pruned_errors(run) for run in seeds}
+        data = data.join(pd.DataFrame(each))
+        cells["Our seeds"] = [" / ".join(map("{:.2f}".format, errors)) for errors in data[list(each)].to_numpy()]
     return Table(
         "table2",
         "Classification error after pruning",
@@ -77,7 +78,7 @@ def table2(records: Sequence[Record], scale: str) -> Table:
         )
         + networks_of(shown),
         frame=pd.DataFrame(cells),
-        data=pd.concat([paper, ours, each] if several else [paper, ours]),
+        data=data,
         records=records,
         scale=scale,
     )
@@ -92,13 +93,13 @@ def pruning_chart(records: Sequence[Record], scale: str) -> Figure:
         axes.plot(kept, errors, _LINES[ranking], marker=".", color=COLOURS[row], label=label)
         if ranking == "snr":
             close.plot(kept, errors, marker=".", color=COLOURS[row])
-    paper = pd.Series(published.TABLE2)
+    paper = pd.Series(published.TABLE2 if statistics.on_mnist(records) else {}, dtype=float)
     close.plot(1 - paper.index, paper, "D", color=style.INK)
     least = min(data.to_numpy().min(), paper.min())
     close.set(title="By signal-to-noise, close up", xlabel="weights removed", ylabel="test error (%)")
     close.set_ylim(0.9 * least, 1.5 * data[0].max())
     close.grid(axis="y")
-    axes.plot(1 - paper.index, paper, "D", color=style.INK, label="Paper")
+    axes.plot(1 - paper.index, paper, "D", color=style.INK, label="Paper" if len(paper) else None)
     axes.set(xscale="log", yscale="log", ylabel="test error (%)")
     axes.set_xticks(kept, [f"{share:.0%}" for share in data.columns])
     axes.set_yticks(ticks := [1, 2, 5, 10, 20, 50, 100], list(map(str, ticks)))

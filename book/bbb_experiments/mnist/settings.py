@@ -37,11 +37,11 @@ class Mnist(Recipe):
             or every epoch if that is None too.
         train_size: Use only this many images of each of the three sets; None is all.
         test: Measure on the test set too. A search never does.
+        images: "fashion-mnist", or a folder of images in MNIST's format; None is MNIST.
     """
 
     experiment: ClassVar[str] = "mnist"
     algorithm: ClassVar[int] = 1
-    dataset: ClassVar[tuple[str, ...]] = ("mnist",)
     rank_by: ClassVar[str] = "val_error"
 
     method: str = "mixture"
@@ -58,6 +58,7 @@ class Mnist(Recipe):
     score_every: int | None = None
     train_size: int | None = None
     test: bool = True
+    images: str | None = None
 
     def check(self) -> None:
         checks.one_of("method", self.method, METHODS)
@@ -71,8 +72,16 @@ class Mnist(Recipe):
             raise ValueError("input_dropout and hidden_dropout must be below 1, got 1.0")
         if type(self.test) is not bool:
             raise ValueError(f"test must be true or false, got {self.test!r}")
+        if self.images is not None and type(self.images) is not str:
+            raise ValueError(f"images must be mnist, fashion-mnist or a folder, got {self.images!r}")
+        if self.images in ("mnist", ""):
+            object.__setattr__(self, "images", None)
         if self.prior:
             checks.one_of("sampling", str(self.sampling), ("weights", "local"))
+
+    @property
+    def dataset(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (self.images or "mnist",)
 
     @property
     def row(self) -> str:

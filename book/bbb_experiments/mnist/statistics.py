@@ -10,7 +10,7 @@ from scipy import ndimage, stats
 from bbb_experiments.mnist import plans
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.mnist.settings import Mnist
-from bbb_experiments.runs import Record, refuse_diverged
+from bbb_experiments.runs import Record, refuse_diverged, refuse_mixing
 
 OPTIMISER_NAMES = {"adam": "Adam", "sgd": "plain gradient descent"}
 NAMES = {"dropout": "dropout", "sgd": "no regulariser", "gaussian": "the Gaussian prior", "mixture": "the mixture"}
@@ -38,7 +38,9 @@ def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
     refuse_diverged(records)
     found: dict[Cell, list[Record]] = {}
     records = sorted(records, key=lambda record: record.settings["seed"])
-    for cell, record in zip(places([Mnist.from_dict(each.settings) for each in records]), records, strict=True):
+    runs = [Mnist.from_dict(record.settings) for record in records]
+    refuse_mixing(runs, where := places(runs))
+    for cell, record in zip(where, records, strict=True):
         found.setdefault(cell, []).append(record)
     return found
 
@@ -70,6 +72,15 @@ def optimisers_of(records: Sequence[Record]) -> str:
         rows.setdefault(OPTIMISER_NAMES[optimizer], []).append(NAMES[row])
     parts = (f"{name} for {' and '.join(names)}" if len(rows) > 1 else name for name, names in rows.items())
     return f"The optimiser is {', and '.join(parts)}."
+
+
+def images_of(records: Sequence[Record]) -> str:
+    return " and ".join(dict.fromkeys(record.other_data or "MNIST" for record in records))
+
+
+def on_mnist(records: Sequence[Record]) -> bool:
+    """Whether the paper's numbers may stand beside theirs."""
+    return not any(record.other_data for record in records)
 
 
 def mean(records: Sequence[Record], name: str = "test_error") -> float:

@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import CosineAnnealingLR
 import bbb
 from bbb.fast import for_inference
 from bbb_experiments.config import Config
-from bbb_experiments.data import load_mnist
+from bbb_experiments.data import load_images
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.runs import Arrays, Run
 
@@ -60,9 +60,11 @@ class NotingLikelihood(bbb.CategoricalLikelihood):
         self.first_costs = state
 
 
-def split(folder: Path | str | None = None, device: str = "cpu", size: int | None = None) -> Split:
+def split(
+    folder: Path | str | None = None, device: str = "cpu", size: int | None = None, images: str | None = None
+) -> Split:
     """The last sixth of the training images validates. Pixels are divided by 126. ``size`` cuts each set short."""
-    digits = load_mnist(folder)
+    digits = load_images(images or "mnist", folder)
     cut = len(digits.train_labels) * 5 // 6
     parts = (
         (digits.train_images[:cut], digits.train_labels[:cut]),
@@ -83,7 +85,7 @@ def classify(model: nn.Module, x: Tensor, workspace: Config, samples: int | None
 def train(settings: Mnist, run: Run, epochs: int, likelihood: NotingLikelihood | None = None) -> Trained:
     """Train for the first ``epochs`` of the settings' schedule. A curve holds NaN where an epoch was not scored."""
     workspace = run.workspace
-    images = split(workspace.data, workspace.device, settings.train_size)
+    images = split(workspace.data, workspace.device, settings.train_size, settings.images)
     model, likelihood = settings.network().to(workspace.device), likelihood or NotingLikelihood()
     optimizer = settings.optimizer_for(model, settings.weight_decay or 0)
     cosine = CosineAnnealingLR(optimizer, settings.epochs) if settings.schedule == "cosine" else None

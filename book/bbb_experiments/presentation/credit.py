@@ -4,10 +4,12 @@ import os
 import time
 from collections.abc import Iterable
 
+import yaml
+
 from bbb_experiments.presentation import seeds
 from bbb_experiments.presentation.exhibits import Exhibit
 from bbb_experiments.presentation.markup import to_latex
-from bbb_experiments.runs.provenance import commit, hardware, version
+from bbb_experiments.runs.provenance import ROOT, commit, hardware, version
 
 AUTHOR = "The bbb contributors"
 TITLE = "Weight Uncertainty in Neural Networks, Reproduced"
@@ -24,7 +26,7 @@ _PAPER_BIBTEX = """@inproceedings{blundell2015weight,
 
 def sentence(exhibit: Exhibit, profile: str) -> str:
     """A credit line that names the exhibit, the book's version and commit, the paper, and any address."""
-    short = f", {exhibit.origin(profile)}" if exhibit.is_short(profile) else ""
+    short = f", {exhibit.origin(profile)}" if exhibit.departs(profile) else ""
     return (
         f"“{exhibit.heading}”, from {TITLE} ({AUTHOR}, {YEAR}; {_edition()}{short}), "
         "a reproduction of Blundell, Cornebise, Kavukcuoglu and Wierstra, “Weight Uncertainty in Neural Networks”, "
@@ -34,7 +36,7 @@ def sentence(exhibit: Exhibit, profile: str) -> str:
 
 def entry(exhibit: Exhibit, profile: str) -> str:
     """The exhibit's own BibTeX entry."""
-    note = f"{exhibit.origin(profile).capitalize()}. " if exhibit.is_short(profile) else ""
+    note = to_latex(exhibit.note(profile))
     return _misc(f"bbb-{exhibit.name}", exhibit.heading, rf"In \emph{{{TITLE}}}, {_edition()}", note)
 
 
@@ -75,7 +77,7 @@ def _misc(key: str, title: str, published: str, note: str = "") -> str:
         "author": f"{{{AUTHOR}}}",
         "title": f"{{{to_latex(title)}}}",
         "howpublished": published,
-        "note": f"{note}A reproduction of Blundell et al. (2015)",
+        "note": f"{note} A reproduction of Blundell et al. (2015)".lstrip(),
         "url": _address(),
         "year": YEAR,
     }
@@ -89,8 +91,11 @@ def _edition() -> str:
 
 
 def _address() -> str:
-    """Where the site is published. Its builder says so, if it knows."""
-    return os.environ.get("BBB_SITE_URL", "")
+    """Where the site is published, as its builder says or else a clone's ``_config.yml``; failing that, the repository."""
+    path = ROOT / "_config.yml"
+    config = yaml.safe_load(path.read_text(encoding="utf-8")) if path.exists() else {}
+    site, repository = config.get("html", {}).get("baseurl"), config.get("repository", {}).get("url")
+    return os.environ.get("BBB_SITE_URL") or site or repository or ""
 
 
 def _distinct(values: Iterable[object], separator: str = ", ") -> str:

@@ -16,12 +16,15 @@ from matplotlib.artist import Artist
 from matplotlib.transforms import Bbox
 
 from bbb_experiments.presentation import latex, style
+from bbb_experiments.presentation.markup import without_html
 from bbb_experiments.runs import Record
 from bbb_experiments.storage import write_atomically
 
+OWN = "own"  # the scale of runs whose settings a user chose
 _STAMP_HEIGHT = 0.14  # inches below a figure, for the line that names the profile
 _NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _NUMBER = re.compile(r"[(*\s<>≤≥≈~+−-]*\d[\d\s.,±%×†*/()\[\]+−–e-]*(to [\d.,%+−)\]-]+)?[km]?|[–—-]?")
+_FORMULA = re.compile(r"(?![+-]?[\d.]+$)\s*[=+@-].", re.DOTALL)  # what a spreadsheet would compute
 
 
 @dataclass
@@ -33,7 +36,7 @@ class Exhibit(ABC):
         title: A few words, without a full stop.
         caption: What is shown, in inline Markdown with ``$maths$``.
         records: The runs behind it; none if it was computed on the spot.
-        scale: The profile whose settings those runs had, which under ``recorded`` the reader cannot guess.
+        scale: The profile whose settings those runs had, which under ``recorded`` the reader cannot guess; or ``OWN``.
         seeds: The seeds behind it, if they are not those of the records.
     """
 
@@ -57,18 +60,29 @@ class Exhibit(ABC):
         return self.name if self.name.startswith(self.kind) else f"{self.kind}-{self.name}"
 
     @property
+    def other_data(self) -> str:
+        """What its runs had in place of the book's data, if anything."""
+        return " and ".join(dict.fromkeys(filter(None, (record.other_data for record in self.records))))
+
+    @property
     def heading(self) -> str:
-        """The title, after its number in the paper if it has one."""
-        number = re.fullmatch(rf"{self.kind}(\d+)", self.name)
+        """The title, after its number in the paper if it has one and is of the paper's data."""
+        number = not self.other_data and re.fullmatch(rf"{self.kind}(\d+)", self.name)
         return f"{self.kind.title()} {number[1]}: {self.title}" if number else self.title
 
     def origin(self, profile: str) -> str:
-        """A phrase such as ``profile recorded, runs at quick scale``."""
-        return f"profile {profile}" + (f", runs at {self.scale} scale" if self.scale not in (None, profile) else "")
+        """A phrase such as ``profile recorded, runs at quick scale`` or ``own settings, on Fashion-MNIST``."""
+        made = f"profile {profile}" + (f", runs at {self.scale} scale" if self.scale not in (None, profile) else "")
+        return ("own settings" if self.scale == OWN else made) + (self.other_data and f", on {self.other_data}")
 
-    def is_short(self, profile: str) -> bool:
-        """Whether it was made at less than full scale, which it must then say. With no scale, it follows the profile."""
-        return (self.scale or profile) not in ("paper", "recorded")
+    def departs(self, profile: str) -> bool:
+        """Whether it is of other runs than the book's at full scale, which it must then say."""
+        return (self.scale or profile) not in ("paper", "recorded") or bool(self.other_data)
+
+    def note(self, profile: str) -> str:
+        """Its origin as a sentence if it departs, and otherwise nothing."""
+        origin = self.origin(profile)
+        return f"{origin[0].upper()}{origin[1:]}." if self.departs(profile) else ""
 
     def export(self, folder: str | Path, profile: str) -> list[Path]:
         """Write it into ``folder`` in every format, and return the paths. The same exhibit gives the same bytes."""
@@ -82,17 +96,19 @@ class Exhibit(ABC):
         """The content of each exported file, by suffix."""
 
     def _stamp(self, profile: str) -> str:
-        return f"bbb, {self.origin(profile)}" if self.is_short(profile) else ""
+        return f"bbb, {self.origin(profile)}" if self.departs(profile) else ""
 
     def _stamped_caption(self, profile: str) -> str:
-        return f"{self.caption} ({self._stamp(profile)}.)" if self.is_short(profile) else self.caption
+        return f"{self.caption} ({self._stamp(profile)}.)" if self.departs(profile) else self.caption
 
     def _csv(self, frame: pd.DataFrame, profile: str) -> bytes:
         frame = _flat(frame)
-        for column, value in {"profile": profile, "scale": self.scale}.items():
+        for column, value in {"profile": profile, "scale": self.scale, "data": self.other_data}.items():
             if value and column not in frame:
                 frame[column] = value
-        return frame.to_csv(index=False, lineterminator="\n").encode()
+        text = frame.select_dtypes(exclude="number").columns
+        frame[text] = frame[text].map(_as_text)
+        return frame.rename(columns=_as_text).to_csv(index=False, lineterminator="\n").encode()
 
 
 @dataclass
@@ -112,7 +128,7 @@ class Figure(Exhibit):
     data: pd.DataFrame
 
     def render(self, suffix: str, profile: str, dpi: int = 300) -> bytes:
-        """The drawing as a ``pdf``, ``svg`` or ``png`` file, with the profile named beneath it if the runs were short."""
+        """The drawing as a ``pdf``, ``svg`` or ``png`` file, with its origin beneath it if it departs from the book."""
         figure, file = self.figure, io.BytesIO()
         width, height = figure.get_size_inches()
         for artist in figure.findobj(Artist.get_rasterized):
@@ -121,9 +137,9 @@ class Figure(Exhibit):
             # Lay it out once: each further pass of the layout engine would move the axes a little.
             figure.draw_without_rendering()
             figure.set_layout_engine("none")
-            strip = _STAMP_HEIGHT if self.is_short(profile) else 0
+            strip = _STAMP_HEIGHT if self.departs(profile) else 0
             corner = (1 - 0.04 / width, (0.04 - strip) / height)
-            stamp = figure.text(*corner, self._stamp(profile), size=5.5, color=style.GREY, ha="right")
+            stamp = figure.text(*corner, self._stamp(profile), size=5.5, color=style.GREY, ha="right", parse_math=False)
             try:
                 page = Bbox([[0, -strip], [width, height]])
                 metadata = {"Title": self.heading, **_NO_DATES[suffix]}
@@ -148,7 +164,7 @@ class Table(Exhibit):
 
     Attributes:
         frame: The cells as they are to be read: inline Markdown, or numbers. A named index becomes a column.
-        data: The numbers at full precision, for the CSV file. By default that holds ``frame``.
+        data: The numbers of the same rows at full precision, for the CSV file. By default that holds ``frame``.
         group: A column of ``frame`` that is not shown. Each run of equal values in it gets a heading across the table.
     """
 
@@ -188,10 +204,10 @@ class Table(Exhibit):
         columns, lines = self.cells.columns, []
         for heading, rows in self.sections:
             lines += [[f"**{heading}**", *[""] * (len(columns) - 1)], *rows] if heading else rows
-        cells = pd.DataFrame(lines, columns=columns).map(_escape_pipes).rename(columns=_escape_pipes)
+        cells = pd.DataFrame(lines, columns=columns).map(_escaped).rename(columns=_escaped)
         alignments = self.alignments if len(cells) else None
         body = cells.to_markdown(index=False, disable_numparse=True, colalign=alignments)
-        return f"**{self.heading}.** {self._stamped_caption(profile)}\n\n{body}\n"
+        return without_html(f"**{self.heading}.** {self._stamped_caption(profile)}") + f"\n\n{body}\n"
 
     def latex(self, profile: str) -> str:
         """A ``table`` environment, which the including document numbers."""
@@ -223,5 +239,9 @@ def _cell(value: Any) -> str:
     return " ".join(str(value).split())
 
 
-def _escape_pipes(text: str) -> str:
-    return text.replace("|", r"\|")
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _escaped(text: str) -> str:
+    return without_html(text).replace("|", r"\|")

@@ -44,8 +44,17 @@ def to_latex(markdown: str) -> str:
     return "".join(_latex(token) for line in _PARSER.parseInline(markdown) for token in line.children or [])
 
 
+def without_html(markdown: str) -> str:
+    """The same text for a renderer that allows HTML, in which no ``<`` can open a tag. Code needs no such care."""
+
+    def escaped(part: re.Match[str]) -> str:
+        return r"\<" if part[0] == "<" else part[0].replace("<", r"\lt ") if part[0][0] == "$" else part[0]
+
+    return re.sub(r"\\.|(`+).+?\1|\$[^$]+\$|<", escaped, markdown)
+
+
 def to_plain(markdown: str) -> str:
-    """Roughly the characters that a reader sees, for judging a width."""
+    """Roughly the characters that a reader sees."""
     tokens = (token for line in _PARSER.parseInline(markdown) for token in line.children or [])
     return "".join(_plain_maths(t.content) if t.type == "math_inline" else t.content for t in tokens)
 

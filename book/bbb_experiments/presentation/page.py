@@ -66,8 +66,8 @@ def _element(exhibit: Exhibit, profile: str, device: str, body: str, files: str)
 </details>
 <details><summary>Provenance</summary><dl>{facts_html}</dl></details>
 </div>"""
-    origin = f' <small class="exhibit-origin">({exhibit.origin(profile).capitalize()}.)</small>'
-    caption = to_html(exhibit.caption) + (origin if exhibit.is_short(profile) else "")
+    note = escape(exhibit.note(profile))
+    caption = to_html(exhibit.caption) + (note and f' <small class="exhibit-origin">({note})</small>')
     return f"""<figure class="exhibit" id="{exhibit.anchor}">
 {body}
 <figcaption><strong>{to_html(exhibit.heading)}.</strong> {caption}</figcaption>

@@ -31,7 +31,7 @@ _METHODS = {
     "mc-dropout": ("Monte Carlo dropout", OLIVE),
     "ensemble": ("Ensemble", WINE),
     "nuts": ("NUTS", INK),
-    "thompson": ("Bayes by Backprop", BLUE),
+    "thompson": ("Thompson sampling", BLUE),
     "greedy": ("Greedy", VERMILION),
     "epsilon-1": ("1% ε-greedy", ORANGE),
     "epsilon-5": ("5% ε-greedy", PINK),

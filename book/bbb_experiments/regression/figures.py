@@ -10,7 +10,7 @@ from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.regression.curve import EDGE, FAR, GRID, curve
 from bbb_experiments.regression.plans import SEARCH_OWN
 from bbb_experiments.regression.predictions import collapsed, quantiles, scores
-from bbb_experiments.runs import Arrays, Record, refuse_diverged
+from bbb_experiments.runs import Arrays, Record, refuse_diverged, refuse_mixing, settings_of
 
 NAMES = {
     "gaussian": "Bayes by Backprop, Gaussian prior",
@@ -97,6 +97,7 @@ def ratios_table(records: Sequence[Record], scale: str) -> Table:
 def scores_table(records: Sequence[Record], scale: str) -> Table:
     data = summaries(records).assign(log_loss_whole=[scores(record.arrays, 0, FAR)[0] for record in records])
     means = data.groupby("method", sort=False).mean(numeric_only=True).reset_index()
+    shown = ["width_on_data", "width_far", "log_loss", "log_loss_whole", "coverage_on_data", "coverage_beyond"]
     cells = {
         "Network": means["method"].map(NAMES),
         "Width on the data": means["width_on_data"].map("{:.3f}".format),
@@ -109,11 +110,11 @@ def scores_table(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "regression-scores",
         "The bands, measured",
-        f"Means over the seeds; the download has each run. The data lie between 0 and {EDGE}. The log loss is in nats "
+        f"Means over the seeds. The data lie between 0 and {EDGE}. The log loss is in nats "
         "for each fresh point, and lower is better. The last two columns give the share of fresh points in the "
         f"interquartile band, on the data and from {EDGE} to {FAR}. It should be a half.",
         frame=pd.DataFrame(cells),
-        data=data,
+        data=means[["method", *shown]],
         records=records,
         scale=scale,
     )
@@ -122,7 +123,7 @@ def scores_table(records: Sequence[Record], scale: str) -> Table:
 def search_table(records: Sequence[Record]) -> Table:
     data = summaries(records)[["method", "lr", "noise_sd", "weight_decay", "seed", "log_loss"]]
     data["collapsed"] = [collapsed(record.arrays) for record in records]
-    rows = []
+    rows, numbers = [], []
     for method, (name, _) in SEARCH_OWN.items():
         runs = data[data["method"] == method]
         losses = runs.groupby([name, "lr"], dropna=False)["log_loss"].mean().unstack()
@@ -132,6 +133,7 @@ def search_table(records: Sequence[Record]) -> Table:
             cells = {f"Rate {lr:g}": _marked(loss, lr in unsteady, loss == best) for lr, loss in row.items()}
             setting = f"`{name}` learned" if pd.isna(value) else f"`{name}` = {value:g}"
             rows.append({"Method": NAMES[method], "Setting": setting} | cells)
+            numbers.append({"method": method, name: value} | {f"log_loss, lr={lr:g}": row[lr] for lr in row.index})
     return Table(
         "regression-search",
         "The search on the data's range",
@@ -140,7 +142,7 @@ def search_table(records: Sequence[Record]) -> Table:
         "Gaussian that ignores the input. Each method's lowest among the rest is in bold. These runs ship with the book, and are read under every "
         "profile.",
         frame=pd.DataFrame(rows),
-        data=data,
+        data=pd.DataFrame(numbers),
         records=records,
         scale="paper",
     )
@@ -169,6 +171,7 @@ def methods_and_seeds(records: Sequence[Record]) -> tuple[list[str], list[int]]:
 
 def quartile_bands(records: Sequence[Record]) -> dict[Record, np.ndarray]:
     refuse_diverged(records)
+    refuse_mixing([settings_of(record) for record in records])
     return {record: quantiles(record.arrays) for record in records}
 
 

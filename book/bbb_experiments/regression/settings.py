@@ -54,6 +54,9 @@ class Regression(Recipe):
         self.check_each(checks.positive, "noise_sd")
         self.check_each(checks.non_negative, "weight_decay")
 
+    def place(self) -> str:
+        return self.method
+
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         return band_summary(arrays)
 

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -22,12 +22,8 @@ from bbb_experiments.runs.context import Run
 from bbb_experiments.runs.settings import Settings
 from bbb_experiments.storage import partial_files
 
+_TOO_LARGE = re.compile("cannot be converted to type .* without overflow")
 _NO_MEMORY = re.compile("DefaultCPUAllocator|size calculation overflowed|out of memory")
-LOADERS: dict[str, Callable[[Path | None], data.Digits | data.Mushrooms]] = {
-    "mnist": data.load_mnist,
-    "fashion-mnist": data.load_fashion_mnist,
-    "mushroom": data.load_mushroom,
-}
 
 
 def shipped_path(settings: Settings) -> Path | None:
@@ -63,12 +59,14 @@ def data_checksum(settings: Settings, workspace: Config) -> str:
 
 
 def canonical_checksum(settings: Settings) -> str:
-    return "+".join(data.CHECKSUMS[name] for name in settings.dataset)
+    """That of the published data sets. A user's own images have none, and keep their name."""
+    return "+".join(data.CHECKSUMS.get(name, name) for name in settings.dataset)
 
 
 def expected_checksum(settings: Settings, workspace: Config) -> str:
-    """That of the published data sets, unless others are both allowed and at hand."""
-    if switch("BBB_ALLOW_OTHER_DATA") and all(data.locate(name, workspace.data) for name in settings.dataset):
+    """That of the published data sets, unless others are asked for, or are both allowed and at hand."""
+    own = any(name not in data.CHECKSUMS for name in settings.dataset)
+    if own or (switch("BBB_ALLOW_OTHER_DATA") and all(data.locate(name, workspace.data) for name in settings.dataset)):
         return data_checksum(settings, workspace)
     return canonical_checksum(settings)
 
@@ -136,10 +134,12 @@ def make_record(settings: Settings, run: Run) -> Record:
         if source["resumed"] and str(run.checkpoint) in str(error):  # a checkpoint that cannot be used
             raise UserError(str(error)) from error
         raise
-    except (MemoryError, RuntimeError) as error:  # on a CPU, torch tells of it only in words
+    except (MemoryError, RuntimeError) as error:  # torch tells of some only in words
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY.search(str(error)):
             raise OutOfMemory(f"this run is too large for memory ({error}): {settings}") from None
-        raise
+        if not _TOO_LARGE.search(str(error)):
+            raise
+        arrays, summary = {}, {"diverged": f"a step was too large for single precision ({error})"}
     source["duration"] = round(time.monotonic() - started, 2)
     source["cpu_time"] = round(time.process_time() - cpu_started, 2)
     return _record(settings, run, summary, source, arrays)
@@ -177,4 +177,4 @@ def _remove(paths: Iterable[Path]) -> None:
 
 @cache
 def _checksum(dataset: str, folder: Path | None) -> str:
-    return LOADERS[dataset](folder).checksum
+    return (data.load_mushroom(folder) if dataset == "mushroom" else data.load_images(dataset, folder)).checksum

@@ -2,9 +2,9 @@
 
 import dataclasses
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 from bbb_experiments.errors import UserError
 from bbb_experiments.records import Arrays, Record
@@ -27,9 +27,11 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for setting in dataclasses.fields(self):  # 1 and 1.0 are one setting, and must give one key
-            value = getattr(self, setting.name)
-            if setting.type in (float, float | None) and type(value) is int:
+        for setting in dataclasses.fields(self):
+            value, kinds = getattr(self, setting.name), {setting.type, *get_args(setting.type)}
+            if type(value) is bool and kinds & {int, float}:
+                raise UserError(f"{setting.name} must be a number, got {value!r}")
+            if type(value) is int and float in kinds:  # 1 and 1.0 are one setting, and must give one key
                 object.__setattr__(self, setting.name, float(value))
         try:
             if type(self.seed) is not int or self.seed < 0:
@@ -56,6 +58,10 @@ class Settings:
         """The headline numbers, from the raw outcomes alone."""
         raise NotImplementedError
 
+    def place(self) -> Hashable:
+        """Its line in the experiment's figure. Runs that share a place are drawn as the seeds of one."""
+        return self
+
     def relative_cost(self) -> float:
         """A number roughly in proportion to the run's processor time, among runs of this experiment."""
         return 1.0
@@ -81,6 +87,18 @@ class Settings:
             raise UserError(f"{cls.experiment} has no setting {unknown[0]!r}; its settings are {', '.join(known)}")
         values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
         return cls(**values)
+
+
+def refuse_mixing(runs: Sequence[Settings], places: Sequence[Hashable] | None = None) -> None:
+    """Runs that share a place, by default their own, must differ in nothing but their seeds."""
+    firsts: dict[Hashable, Settings] = {}
+    for run, place in zip(runs, places or [run.place() for run in runs], strict=True):
+        first = vars(firsts.setdefault(place, run))
+        if names := [name for name, value in vars(run).items() if name != "seed" and value != first[name]]:
+            raise UserError(
+                f"runs that differ in {', '.join(names)} would be averaged as if they were seeds; "
+                "draw one choice at a time, or rank them with sweep"
+            )
 
 
 def settings_of(record: Record) -> Settings:

@@ -26,7 +26,8 @@ def table() -> Table:
     data = pd.DataFrame(columns, dtype=float)
     machines: dict[str, list[str]] = {}
     for profile, build in builds.items():
-        machines.setdefault(f"{build['cores']} cores of {build['hardware']}", []).append(f"`{profile}`")
+        cores = "one core" if build["cores"] == 1 else f"{build['cores']} cores"
+        machines.setdefault(f"{cores} of {build['hardware']}", []).append(f"`{profile}`")
     where = "; ".join(f"{', '.join(profiles)} on {machine}" for machine, profiles in machines.items())
     frame = data.map(_duration).rename(
         index=lambda page: "**The whole book**" if page == ALL else f"[{page}]({page}.ipynb)"
