@@ -76,7 +76,7 @@ def child(arguments, environment, threads, folder, log, moment):
 def start(workspace, tmp_path):
     """Start a process, forked from a server that has done the slow imports. Returns it and its standard error."""
     context, numbers = multiprocessing.get_context("forkserver"), itertools.count()
-    slow = ["pytest", "torch._dynamo", "torchvision", "bbb_experiments.sweep", "bbb_experiments.mnist"]
+    slow = ["pytest", "torch._dynamo", "bbb_experiments.sweep", "bbb_experiments.mnist"]
     context.set_forkserver_preload(slow)
 
     def start(*arguments, moment=None):

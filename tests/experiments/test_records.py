@@ -5,6 +5,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,8 +38,10 @@ def test_a_record_of_format_1_still_opens_under_its_key():
 
 def test_a_stored_record_is_found_from_its_settings_under_its_key():
     """The list never changes: a user may hold any of these records."""
+    paths = {path.stem: path for path in SHIPPED.rglob("*.json")}
     for key in (FIXTURE.parents[1] / "keys.txt").read_text().split():
-        assert runner.shipped_path(settings_of(Record.load(next(SHIPPED.rglob(f"{key}.json"))))).stem == key
+        stored = SimpleNamespace(**json.loads(paths[key].read_text()))
+        assert runner.find(settings_of(stored), SHIPPED, stored.data) == paths[key]
 
 
 def test_saving_and_loading_changes_nothing(tmp_path):

@@ -11,6 +11,7 @@ import math
 import os
 import struct
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,9 +85,14 @@ def _load(files: Files) -> tuple[Digits, dict[str, str]]:
         if labels.max() >= CLASSES:
             raise DataError(f"{labels_path} holds the label {int(labels.max())}; labels run from 0 to {CLASSES - 1}")
         tensors += [images, labels]
-    digests = {name: hashlib.sha256(contents[path]).hexdigest() for name, path in files.items()}
+    digests = {name: _digest(contents[path]) for name, path in files.items()}
     train_images, train_labels, test_images, test_labels = tensors
     return Digits(train_images, train_labels, test_images, test_labels, combine(digests.values())), digests
+
+
+@lru_cache(maxsize=8)
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _parse(path: Path, content: bytes, item_shape: tuple[int, ...]) -> Tensor:

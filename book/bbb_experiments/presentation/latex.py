@@ -1,12 +1,14 @@
 """Floats that fit an article of one column or of two. LaTeX measures them, and shrinks what is too large."""
 
+import textwrap
 from collections.abc import Sequence
 
 from bbb_experiments.presentation.markup import to_latex, to_plain
 
 Sections = Sequence[tuple[str, Sequence[Sequence[str]]]]  # each group's heading, and its rows
 
-_PROSE, _LONG_HEADING = 24, 12  # the characters beyond which a cell is set as a paragraph, and a heading is
+_PROSE = 24  # the characters beyond which a cell is set as a paragraph
+_HEADING = 10  # the characters in a line of a heading
 _RAGGED = {"left": r"\raggedright", "right": r"\raggedleft"}
 
 
@@ -47,18 +49,24 @@ def _tabular(header: Sequence[str], sections: Sections, alignments: Sequence[str
     body = [row for _, rows in sections for row in rows]
     prose = [any(len(to_plain(row[at])) > _PROSE for row in body) for at in range(len(header))]
     measure = max(11, 2 * 40 // (len(header) + sum(prose)))
-    columns, headings = [], []
-    for text, side, wraps in zip(header, alignments, prose, strict=True):
-        columns.append(rf">{{{_RAGGED[side]}\arraybackslash}}p{{{measure}em}}" if wraps else side[0])
-        stacked = not wraps and " " in text and len(to_plain(text)) > _LONG_HEADING
-        headings.append(
-            rf"\parbox[b]{{5.5em}}{{{_RAGGED[side]} {to_latex(text)}\strut}}" if stacked else to_latex(text)
-        )
-    lines = [rf"\begin{{tabular}}{{{''.join(columns)}}}", r"\toprule", " & ".join(headings) + r" \\"]
+    columns = (
+        rf">{{{_RAGGED[side]}\arraybackslash}}p{{{measure}em}}" if wraps else side[0]
+        for side, wraps in zip(alignments, prose, strict=True)
+    )
+    lines = [rf"\begin{{tabular}}{{{''.join(columns)}}}", r"\toprule"]
+    lines.append(" & ".join(map(_stacked, header, alignments, prose)) + r" \\")
     for heading, rows in sections:
         across = [rf"\multicolumn{{{len(header)}}}{{l}}{{\textbf{{{to_latex(heading)}}}}} \\"] if heading else []
         lines += [r"\midrule", *across, *(" & ".join(map(to_latex, row)) + r" \\" for row in rows)]
     return [*lines, r"\bottomrule", r"\end{tabular}%"]
+
+
+def _stacked(heading: str, side: str, wraps: bool) -> str:
+    """A heading in short lines, so that it does not widen its column. One with markup cannot be cut."""
+    lines = textwrap.wrap(heading, _HEADING, break_long_words=False)
+    if wraps or len(lines) < 2 or to_plain(heading) != heading:
+        return to_latex(heading)
+    return rf"\begin{{tabular}}[b]{{@{{}}{side[0]}@{{}}}}" + r" \\ ".join(map(to_latex, lines)) + r"\end{tabular}"
 
 
 def _notes(name: str, needs: str) -> list[str]:

@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +12,7 @@ from bbb_experiments import bandit, calibration, mnist, nuts, regression
 from bbb_experiments.config import PROFILES
 from bbb_experiments.presentation import Table
 from bbb_experiments.records import SHIPPED, load_all
-from bbb_experiments.runs import Settings, runner
+from bbb_experiments.runs import Record, Settings, runner
 from bbb_experiments.sweep import cpu_seconds
 
 FOLDER = Path(__file__).parent
@@ -72,15 +74,16 @@ def _measured(seconds: dict[str, float], profile: str) -> dict[str, float]:
 def _from_records(untrained: dict[str, float]) -> dict[str, float]:
     """Under ``paper`` on one core, given what each chapter takes without its training."""
     runs = chapter_runs("paper")
-    cost = {run: _cpu_time(run) for run in set().union(*runs.values())}
+    shipped = cache(partial(load_all, SHIPPED))
+    cost = {run: _cpu_time(run, shipped) for run in set().union(*runs.values())}
     alone = {page: own + sum(cost[run] for run in runs.get(page, [])) for page, own in untrained.items()}
     return alone | {ALL: sum(untrained.values()) + math.fsum(cost.values())}
 
 
-def _cpu_time(run: Settings) -> float:
+def _cpu_time(run: Settings, shipped: Callable[[str], list[Record]]) -> float:
     """The record of an interrupted run holds only the time of its last stretch, so the others' pace may say more."""
     provenance = runner.shipped_record(run).provenance
-    estimate = cpu_seconds([run], load_all(SHIPPED, run.experiment)) if provenance.get("resumed") else None
+    estimate = cpu_seconds([run], shipped(run.experiment)) if provenance.get("resumed") else None
     return max(provenance["cpu_time"], estimate or 0)
 
 
