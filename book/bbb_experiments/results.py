@@ -33,7 +33,7 @@ def exhibits(
     records(run for runs in plans.values() for run in runs)  # all at once, so that the jobs are kept busy
     for name, runs in plans.items():
         drawn = _own(name, runs, workspace) if own else _book(name, runs, workspace)
-        words = f"{name} {(settings.stem if settings else '')} {Path(images or '').name}"
+        words = f"{name} {settings.stem if settings else ''} {Path(images or '').name}"
         label = "-".join(re.findall("[a-z0-9]+", words.lower()))
         yield replace(drawn, name=f"{name}-own" if label == name and (own or images) else label)
 

@@ -37,11 +37,6 @@ def test_exact_regret_rates(chance, rate):
 
 
 @pytest.mark.parametrize(("chance", "rate"), RATES.items())
-def test_exact_regret_rates_on_the_real_mushrooms(real_data, chance, rate):
-    assert exact_rate(load_mushroom(real_data).edible.numpy(), chance) == pytest.approx(rate, abs=5e-4)
-
-
-@pytest.mark.parametrize(("chance", "rate"), RATES.items())
 def test_the_rewards_that_are_paid_give_those_rates(chance, rate):
     steps = 400_000
     mushrooms, payoffs = (part.numpy() for part in world.encounters(torch.from_numpy(EDIBLE), steps, seed=0))

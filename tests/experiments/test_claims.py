@@ -222,10 +222,10 @@ def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected
     for run, cell in zip(runs, statistics.places(runs), strict=True):
         pruned = 1.3 if cell in holding else 9.0
         pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
-    [verdict] = claims.judge(workspace := Workspace.open("paper", tmp_path), "table2")
+    [verdict] = claims.judge(Workspace.open("paper", tmp_path), "table2")
     assert verdict.verdict == NOT_REPRODUCED
     assert verdict.qualifiers == "; ".join(filter(None, [expected, "on our settings"]))
-    assert ("the main condition holds: 1.30 / 1.30 / 1.30" in claims.report(workspace, "table2")) == bool(expected)
+    assert all("the main condition holds: 1.30 / 1.30 / 1.30" in str(each) for each in verdict.depends_on)
 
 
 def test_pruning_is_judged_on_the_mean_over_the_seeds():
@@ -335,6 +335,7 @@ def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
     for run in mnist.all_runs("paper"):
         pruned = 1.35 if run.samples == 2 else 9.0
         pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
-    rows = claims.table(Workspace.open("paper", tmp_path), "table2").frame
+    rows = claims.table(workspace := Workspace.open("paper", tmp_path), "table2").frame
+    assert "the main condition holds: 1.30 / 1.30 / 1.35" in claims.report(workspace, "table2")
     assert rows["Ours"].tolist() == ["1.30% → 9.00%", "1.30% → 1.35%"]
     assert "two draws" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"

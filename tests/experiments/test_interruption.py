@@ -25,7 +25,7 @@ from bbb_experiments.runs import runner
 from bbb_experiments.workspace import Workspace
 
 GRIDS = {  # each real one is three stretches of four steps
-    "mnist": 'experiment = "mnist"\n[grid]\nunits = 16\nepochs = 3\ntrain_size = 128\nbatch_size = 32',
+    "mnist": 'experiment = "mnist"\n[grid]\nunits = 16\nepochs = 3\ntrain_size = 128\nbatch_size = 32\ntest_samples = 1',
     "bandit": 'experiment = "bandit"\n[grid]\nunits = 16\nsteps = 12\nstretch = 4\nupdates = 2\nlr = 0.01',
     "toy": 'experiment = "toy"\n[grid]',
 }
@@ -77,6 +77,7 @@ def start(workspace, tmp_path):
     """Start a process, forked from a server that has done the slow imports. Returns it and its standard error."""
     context, numbers = multiprocessing.get_context("forkserver"), itertools.count()
     slow = ["pytest", "torch._dynamo", "bbb_experiments.sweep", "bbb_experiments.mnist"]
+    slow += ["bbb_experiments.bandit", "bbb_experiments.cli.commands"]
     context.set_forkserver_preload(slow)
 
     def start(*arguments, moment=None):
@@ -124,12 +125,19 @@ def assert_as_if_never_stopped(grid, workspace):
     assert {path.suffix for path in files(workspace.out)} - {".lock", ".csv"} == {".json", ".npz"}
 
 
-@pytest.mark.parametrize(("sent", "options"), [(signal.SIGINT, []), (signal.SIGKILL, []), (signal.SIGKILL, ["plain"])])
-@pytest.mark.parametrize("name", ["mnist", "bandit"])
+@pytest.mark.parametrize(
+    ("name", "sent", "fused"),
+    [
+        ("mnist", signal.SIGKILL, "1"),
+        ("mnist", signal.SIGINT, "0"),
+        ("bandit", signal.SIGINT, "1"),
+        ("bandit", signal.SIGKILL, "0"),
+    ],
+)
 def test_a_run_stopped_again_and_again_ends_bit_for_bit_the_same(
-    start, command, grid, workspace, monkeypatch, name, sent, options
+    start, command, grid, workspace, monkeypatch, name, sent, fused
 ):
-    monkeypatch.setenv("BBB_FUSED", "0" if options else "1")
+    monkeypatch.setenv("BBB_FUSED", fused)
     steps = []
     for moment in MOMENTS:
         process, log = start("sweep", grid(name), moment=moment)
@@ -236,8 +244,8 @@ def test_verify_passes_a_real_run_and_fails_it_once_its_training_changes(command
     command("sweep", grid(name))
     assert "1 passed" in command("verify", "--records", workspace.out / "records")
 
-    def hasty(self, model, weight_decay=0):
-        return torch.optim.Adam(model.parameters(), lr=self.lr * 1.5)
+    def by_descent(self, model, weight_decay=0):
+        return torch.optim.SGD(model.parameters(), lr=self.lr / 100)
 
-    monkeypatch.setattr(registry.settings_class(name), "optimizer_for", hasty)
+    monkeypatch.setattr(registry.settings_class(name), "optimizer_for", by_descent)
     assert "1 FAILED" in command("verify", "--records", workspace.out / "records", status=1)

@@ -144,10 +144,9 @@ def test_an_enormous_grid_is_counted_and_refused_before_any_run_is_built(command
     assert "1,000,000,000 runs, and a sweep may have at most 100,000" in command("sweep", grid, "--dry-run", status=2)
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_a_sweep_goes_on_past_a_run_too_large_for_memory(command, grid, workspace, jobs):
+def test_a_sweep_goes_on_past_a_run_too_large_for_memory(command, grid, workspace):
     grid.write_text(f'experiment = "toy"\n[[grid]]\nsteps = [{10**14}, 5]')
-    command("sweep", grid, "--jobs", jobs)
+    command("sweep", grid)
     table = pd.read_csv(workspace.out / "sweep-rates.csv")
     assert (table.steps.tolist(), table.failed.tolist(), table.diverged.tolist()) == ([5, 10**14], [0, 1], [0, 0])
     assert "1 finished, 1 to do" in command("sweep", grid, "--dry-run")  # a larger machine may manage it
@@ -187,6 +186,7 @@ def test_jobs_share_the_gpus():
 
 
 def test_two_jobs_run_at_once_and_give_the_same_records(command, grid, workspace, tmp_path):
+    grid.write_text(GRID + f"[[grid]]\nsteps = {10**14}")  # too large for memory, so it leaves no record
     (hold := tmp_path / "hold-0").touch()
     with ThreadPoolExecutor() as thread, contextlib.ExitStack() as cleanup:
         cleanup.callback(hold.unlink)
@@ -194,6 +194,8 @@ def test_two_jobs_run_at_once_and_give_the_same_records(command, grid, workspace
         wait_until(lambda: (began(tmp_path, 0) and began(tmp_path, 1)) or running.done())
     running.result()
     assert len(set(began(tmp_path)) - {os.getpid()}) == 2
+    assert pd.read_csv(workspace.out / "sweep-rates.csv").failed.tolist() == [0, 0, 0, 1]
+    grid.write_text(GRID)
     assert_as_if_run_here(grid, workspace)
 
 

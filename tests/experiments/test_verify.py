@@ -93,7 +93,7 @@ def test_across_devices_only_what_the_twins_share_is_compared(workspace, any_dat
         record.arrays[altered][0] *= 2
         return str(*verify([replace(record, noise=noise)], here))
 
-    assert finding("kl").startswith("passed") and "share only first_costs and nll" in finding("kl")
+    assert (unshared := finding("kl")).startswith("passed") and "share only first_costs and nll" in unshared
     assert finding("nll").startswith("FAILED") and finding("first_costs").startswith("FAILED")
     assert finding("kl", sampling="local").startswith("not comparable")
 

@@ -83,5 +83,5 @@ def name_if_other(checksum: str, images: str | None = None) -> str | None:
         return FASHION_MNIST.title
     if set(checksum.split("+")) <= {"", *CHECKSUMS.values()}:
         return None
-    own = images and images not in DATA_SETS
-    return f"{f'the images in {Path(str(images)).name}' if own else 'other data'} (checksum {checksum[:8]})"
+    own = images and images not in DATA_SETS and Path(images).name
+    return f"{f'the images in {own}' if own else 'other data'} (checksum {checksum[:8]})"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from bbb_experiments.runs import Record, refuse_diverged, refuse_mixing
 OPTIMISER_NAMES = {"adam": "Adam", "sgd": "plain gradient descent"}
 NAMES = {"dropout": "dropout", "sgd": "no regulariser", "gaussian": "the Gaussian prior", "mixture": "the mixture"}
 SNR_BANDWIDTH = 0.1  # in log10 units
+_control_name = cache(plans.control_name)  # every verdict asks it of the same runs
 
 
 class Cell(NamedTuple):
@@ -28,7 +30,7 @@ class Cell(NamedTuple):
 def places(runs: Sequence[Mnist]) -> list[Cell]:
     """Each run's cell. A control has a row of its own only beside other settings of the mixture, at the same width."""
     own = [Cell(run.row, run.units, run.optimizer) for run in runs]
-    named = list(zip(own, map(plans.control_name, runs), strict=True))
+    named = list(zip(own, map(_control_name, runs), strict=True))
     kinds = Counter(cell for cell, _ in set(named))
     return [cell._replace(row=name) if name and kinds[cell] > 1 else cell for cell, name in named]
 

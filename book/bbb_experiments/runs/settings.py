@@ -28,10 +28,12 @@ class Settings:
 
     def __post_init__(self) -> None:
         for setting in dataclasses.fields(self):
-            value, kinds = getattr(self, setting.name), {setting.type, *get_args(setting.type)}
-            if type(value) is bool and kinds & {int, float}:
+            if not isinstance(value := getattr(self, setting.name), int):
+                continue
+            kinds = get_args(setting.type) or (setting.type,)
+            if type(value) is bool and (int in kinds or float in kinds):
                 raise UserError(f"{setting.name} must be a number, got {value!r}")
-            if type(value) is int and float in kinds:  # 1 and 1.0 are one setting, and must give one key
+            if float in kinds:  # 1 and 1.0 are one setting, and must give one key
                 object.__setattr__(self, setting.name, float(value))
         try:
             if type(self.seed) is not int or self.seed < 0:
