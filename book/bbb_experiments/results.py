@@ -1,6 +1,7 @@
 """The paper's tables and figures by name, and the runs that each is drawn from: the book's, or a user's own."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -75,6 +76,10 @@ def _own(name: str, runs: Sequence[Settings], workspace: Workspace) -> Exhibit:
     experiment = lookup(runs[0].experiment)
     draw = load(experiment.path(f"{experiment.own}.{name}") if experiment.own else RESULTS[name][2])
     drawn = draw(workspace.train(runs), OWN)
-    values = {setting: dict.fromkeys(str(getattr(run, setting)) for run in runs) for setting in vars(runs[0])}
-    given = (f"`{setting}` {' or '.join(each)}" for setting, each in values.items() if list(each) != ["None"])
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for run in runs:
+        for setting, value in vars(run).items():
+            if value is not None and setting not in ("test", "images"):
+                values[setting][str(value)] = None
+    given = (f"`{setting}` {' or '.join(each)}" for setting, each in values.items())
     return replace(drawn, caption=f"{drawn.caption} The settings are {', '.join(given)}.")

@@ -44,7 +44,7 @@ def test_own_settings_on_own_images_get_a_row_each_and_their_own_files(command, 
     for name in names:
         caption = (workspace.out / f"{name}.tex").read_text()
         assert f"own settings, on the images in raw (checksum {checksum[:8]})" in caption
-        assert r"\texttt{pi} 0.1 or 0.5" in caption and "MNIST}" not in caption and "paper" not in caption.lower()
+        assert r"\texttt{pi} 0.1 or 0.5," in caption and "MNIST}" not in caption and "paper" not in caption.lower()
 
     curves, _, ratios, errors, pruned = (pd.read_csv(workspace.out / f"{name}.csv", index_col=0) for name in names)
     rows = ["Bayes by Backprop, scale mixture, pi=0.1", "Bayes by Backprop, scale mixture, pi=0.5", "Dropout"]
