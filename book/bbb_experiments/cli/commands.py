@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bbb_experiments import results
 from bbb_experiments.cli.promote import promote as ship
+from bbb_experiments.cli.promote import tabulate
 from bbb_experiments.cli.status import report
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import style
@@ -115,6 +116,11 @@ def bench(arguments: Namespace) -> int:
 
 def promote(arguments: Namespace) -> None:
     workspace, shipped = _workspace(arguments), arguments.to or runner.SHIPPED
+    if arguments.search:
+        if arguments.names or arguments.to or arguments.weights:
+            raise UserError("--search writes a table beside its file, and takes no NAME, --to or --weights")
+        print(f"The table is in {tabulate(arguments.search, workspace.out / 'records')}")
+        return
     paths = records.select(workspace.out / "records", arguments.names)
     weights = [runner.weights_path(path.stem, workspace) for path in paths if arguments.weights]
     copied = ship(paths, shipped, weights)

@@ -74,6 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     promote.add_argument("names", nargs="*", metavar="NAME", help="experiments or records' keys (default: all)")
     promote.add_argument("--to", type=Path, metavar="DIR", help="copy them here in place of the package's folder")
     promote.add_argument("--weights", action="store_true", help="copy their trained networks too")
+    promote.add_argument("--search", type=Path, metavar="FILE", help="copy none, and write this TOML file's table")
     return parser
 
 

@@ -1,11 +1,12 @@
-"""Turning finished runs into shipped records."""
+"""Turning finished runs into shipped records, or into the table of a search."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from bbb_experiments import searches, sweep
 from bbb_experiments.errors import UserError
-from bbb_experiments.runs import Record, runner
+from bbb_experiments.runs import Record, runner, settings_of
 from bbb_experiments.runs.verify import current_settings, summary_fault
 from bbb_experiments.storage import partial_files, write_atomically
 
@@ -34,8 +35,22 @@ def promote(paths: Sequence[Path], shipped: Path, weights: Sequence[Path] = ()) 
     return list(new.values())
 
 
-def _is_new(record: Record, shipped: Path) -> bool:
-    """Whether it has yet to be shipped. One that may not be raises the reason."""
+def tabulate(search: Path, folder: Path) -> Path:
+    """Write the table of this TOML file from the folder's records. If one is missing or refused, nothing is written."""
+    runs = []
+    for settings in sweep.load(search):
+        if not (path := runner.find(settings, folder, runner.canonical_checksum(settings))):
+            raise UserError(f"{folder} has no record of {settings} on the published data; finish the sweep first")
+        record = Record.load(path)
+        try:
+            _require_traceable(record)
+        except UserError as error:
+            raise UserError(f"cannot promote {record.key}: {error}") from None
+        runs.append(searches.scored(record))
+    return searches.tables.write(search, runs)
+
+
+def _require_traceable(record: Record) -> None:
     settings, commit = current_settings(record), record.provenance.get("commit", "unknown")
     if not re.fullmatch(r"[0-9a-f]{40,}", commit):
         raise UserError(f"its commit is {commit}; run it again from a checkout with no uncommitted change")
@@ -43,7 +58,12 @@ def _is_new(record: Record, shipped: Path) -> bool:
         raise UserError("it was not run on the published data set")
     if fault := summary_fault(record):
         raise UserError(fault)
-    path = runner.find(settings, shipped, record.data)
+
+
+def _is_new(record: Record, shipped: Path) -> bool:
+    """Whether it has yet to be shipped. One that may not be raises the reason."""
+    _require_traceable(record)
+    path = runner.find(settings_of(record), shipped, record.data)
     if path is None:
         return True
     if _contents(Record.load(path)) != _contents(record):

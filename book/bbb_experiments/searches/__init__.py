@@ -6,3 +6,5 @@ from bbb_experiments.searches.digits import STAGES, drift_chart, finalists_table
 from bbb_experiments.searches.estimators import estimators_chart, estimators_table, pruning_ranking
 from bbb_experiments.searches.figures import best_table, effects, elbo_chart
 from bbb_experiments.searches.results import frame, pairs, records
+from bbb_experiments.searches.scores import scored
+from bbb_experiments.searches.tables import names
