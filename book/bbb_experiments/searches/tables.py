@@ -16,7 +16,7 @@ from bbb_experiments.runs.progress import varying
 from bbb_experiments.storage import write_atomically
 
 FOLDER = Path(__file__).parent
-_PROVENANCE = ("commit", "hardware", "device", "threads", "duration", "resumed")
+_PROVENANCE = ("commit", "hardware", "device", "threads", "duration", "cpu_time", "resumed")
 
 
 def names() -> list[str]:

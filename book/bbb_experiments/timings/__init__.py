@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bbb_experiments import bandit, calibration, mnist, nuts, regression
+from bbb_experiments import bandit, calibration, mnist, nuts, regression, searches
 from bbb_experiments.config import PROFILES
 from bbb_experiments.presentation import Table
 from bbb_experiments.runs import Settings, runner
@@ -79,8 +79,11 @@ def _from_records(untrained: dict[str, float]) -> dict[str, float]:
 def _cpu_time(run: Settings) -> float:
     """The record of an interrupted run holds only the time of its last stretch, so the others' pace may say more."""
     provenance = runner.shipped_record(run).provenance
-    estimate = cpu_seconds([run], load_all(SHIPPED, run.experiment)) if provenance.get("resumed") else None
-    return max(provenance["cpu_time"], estimate or 0)
+    if not provenance.get("resumed"):
+        return provenance["cpu_time"]
+    searched = (record for record in searches.records(*searches.names()) if record.experiment == run.experiment)
+    others = {record.key: record for record in (*searched, *load_all(SHIPPED, run.experiment))}
+    return max(provenance["cpu_time"], cpu_seconds([run], others.values()) or 0)
 
 
 def _duration(seconds: float) -> str:
