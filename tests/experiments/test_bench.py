@@ -12,7 +12,7 @@ from bbb.fast import graphs
 from bbb_experiments import bench
 from bbb_experiments.bench import contenders, memory, products, timing
 from bbb_experiments.errors import UserError
-from bbb_experiments.runs.records import SHIPPED, Record, load_all
+from bbb_experiments.runs.records import Record, load_all
 from bbb_experiments.workspace import Workspace
 
 SIZES, X, Y = [784, 16, 16, 10], torch.rand(128, 784), torch.zeros(128, dtype=torch.int64)
@@ -60,7 +60,7 @@ def test_a_small_benchmark_makes_a_record_a_report_and_a_chart(tmp_path, kernel,
 
 
 def test_the_released_record_speaks_only_of_what_it_timed():
-    record = Record.load(SHIPPED / "bench" / "bench-05f486318521.json")
+    record = Record.load(Path(__file__).parents[1] / "fixtures" / "records" / "bench-05f486318521.json")
     assert bench.ratios(record).shape == (6, 8) and "IVON" not in bench.findings(record) + bench.report(record)
     assert "*fused / fastest matrix products*" in bench.misses(record) and "blitz" not in bench.misses(record)
 

@@ -9,12 +9,12 @@ from scipy.stats import norm
 
 from bbb_experiments import regression, searches
 from bbb_experiments.errors import UserError
-from bbb_experiments.regression import Regression, compared, plan, search
+from bbb_experiments.regression import Regression, compared, plan
 from bbb_experiments.regression.curve import GRID, curve, held_out_data, training_data
 from bbb_experiments.regression.plans import DRAWS, JUDGED_PRIOR, OTHER_PRIOR
 from bbb_experiments.regression.predictions import band_summary, outcomes, quantiles
 from bbb_experiments.runs import Run, settings_of
-from bbb_experiments.runs.runner import make_record, shipped_record
+from bbb_experiments.runs.runner import make_record
 from bbb_experiments.workspace import Workspace
 
 
@@ -104,9 +104,9 @@ def test_a_diverged_run_is_named(trained):
 
 
 def test_the_smaller_search_is_even_handed_and_avoids_the_reported_seeds():
-    tried = Counter(each.method for each in search())
-    assert tried["mixture"] == tried["ordinary"] == len(set(search())) / 2
-    assert {each.seed for each in plan("paper")} == set(range(5)) and min(each.seed for each in search()) >= 100
+    runs = searches.frame(searches.records("regression-near"))
+    assert runs["method"].value_counts().to_dict() == dict.fromkeys(("mixture", "ordinary"), len(runs) / 2)
+    assert {each.seed for each in plan("paper")} == set(range(5)) and runs["seed"].min() >= 100
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +120,7 @@ def test_each_network_of_figure5_won_the_search_over_the_whole_range(searched):
     assert {each.replace(draws=DRAWS) for each in winners} == {each.replace(seed=0) for each in compared("paper")}
     assert list(winners.index[:2]) == [JUDGED_PRIOR, OTHER_PRIOR]
     best = [record for record in searched if settings_of(record).replace(seed=0) == winners.iloc[0]]
-    assert ranking["score"][0] == pytest.approx(-np.mean([record.arrays["held_out_log_density"] for record in best]))
+    assert ranking["score"][0] == pytest.approx(np.mean([record.summary["whole_log_loss"] for record in best]))
 
 
 def test_that_search_is_even_handed_and_avoids_the_reported_seeds(searched):
@@ -130,8 +130,8 @@ def test_that_search_is_even_handed_and_avoids_the_reported_seeds(searched):
 
 
 def test_the_plan_won_the_smaller_search():
-    runs = regression.search_table([shipped_record(each) for each in search()]).data
-    runs["candidate"] = [each.replace(seed=0, draws=Regression.draws) for each in search()]
+    runs = searches.frame(searches.records("regression-near"))
+    runs["candidate"] = [each.replace(seed=0, draws=Regression.draws) for each in runs["settings"]]
     assert runs.query("collapsed")[["method", "lr"]].values.tolist() == [["ordinary", 0.01]]
     runs = runs[~runs.groupby(["method", "lr"])["collapsed"].transform("any")]
     winners = {

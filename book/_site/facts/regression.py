@@ -30,7 +30,7 @@ assert narrow["lr"].max() < plans.WINNERS["mixture"].lr and steady["lr"].max() <
 
 winner = plans.WINNERS["ordinary"]
 at_its_rate = [each for each in search if (each.settings["method"], each.settings["lr"]) == ("ordinary", winner.lr)]
-fallen = [each for each in at_its_rate if collapsed(each.arrays)]
+fallen = [each for each in at_its_rate if each.summary["collapsed"]]
 fell, tried = len(fallen), len(at_its_rate)
 assert fell == 1 and all(each.settings["init_mu_std"] != winner.init_mu_std for each in fallen)
 

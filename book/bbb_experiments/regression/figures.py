@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.regression.curve import EDGE, FAR, GRID, curve
-from bbb_experiments.regression.plans import SEARCH_OWN
-from bbb_experiments.regression.predictions import collapsed, quantiles, scores
+from bbb_experiments.regression.predictions import quantiles, scores
 from bbb_experiments.runs import Arrays, Record, refuse_diverged
 
 NAMES = {
@@ -117,39 +116,6 @@ def scores_table(records: Sequence[Record], scale: str) -> Table:
         records=records,
         scale=scale,
     )
-
-
-def search_table(records: Sequence[Record]) -> Table:
-    data = summaries(records)[["method", "lr", "noise_sd", "weight_decay", "seed", "log_loss"]]
-    data["collapsed"] = [collapsed(record.arrays) for record in records]
-    rows = []
-    for method, (name, _) in SEARCH_OWN.items():
-        runs = data[data["method"] == method]
-        losses = runs.groupby([name, "lr"], dropna=False)["log_loss"].mean().unstack()
-        unsteady = set(runs.loc[runs["collapsed"], "lr"])
-        best = losses.drop(columns=unsteady).min(axis=None)
-        for value, row in losses.iterrows():
-            cells = {f"Rate {lr:g}": _marked(loss, lr in unsteady, loss == best) for lr, loss in row.items()}
-            setting = f"`{name}` learned" if pd.isna(value) else f"`{name}` = {value:g}"
-            rows.append({"Method": NAMES[method], "Setting": setting} | cells)
-    return Table(
-        "regression-search",
-        "The search on the data's range",
-        f"Log loss on fresh points from 0 to {EDGE}, in nats for each point, as a mean over the search's seeds. A "
-        "method's rate is in brackets, and ruled out, if any of its runs at that rate collapsed, ending worse than a "
-        "Gaussian that ignores the input. Each method's lowest among the rest is in bold. These runs ship with the book, and are read under every "
-        "profile.",
-        frame=pd.DataFrame(rows),
-        data=data,
-        records=records,
-        scale="paper",
-    )
-
-
-def _marked(loss: float, ruled_out: bool, best: bool) -> str:
-    if ruled_out:
-        return f"({loss:.3f})"
-    return f"**{loss:.3f}**" if best else f"{loss:.3f}"
 
 
 def draw_band(panel: Axes, arrays: Arrays, band: np.ndarray, colour: str, crosses: float = 3) -> None:

@@ -1,4 +1,4 @@
-"""The runs behind Figure 5, and those of the smaller search that scores on the data's range alone."""
+"""The runs behind Figure 5, and those that show how far it turns on the settings."""
 
 from itertools import product
 from typing import Any
@@ -22,12 +22,7 @@ DRAWS = 200  # a record keeps every draw
 
 SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}
 
-# In the smaller search, each method tries every learning rate with every value of one setting of its own.
-SEARCH_SEEDS = (100, 101)
-SEARCH_RATES = (0.001, 0.003, 0.01)
-SEARCH_OWN = {"mixture": ("noise_sd", (None, 0.05, 0.07)), "ordinary": ("weight_decay", (0.0, 0.1, 1.0))}
-
-# The settings with the lowest mean held-out log loss in that search, at a learning rate at which no run collapsed.
+# The winners of the smaller search, searches/regression-near.toml, which scores on the data's range alone.
 CHOSEN = (
     Regression(method="mixture", lr=0.003, noise_sd=0.05),
     Regression(method="ordinary", lr=0.003, weight_decay=0.0),
@@ -65,13 +60,4 @@ def explored() -> list[Regression]:
     return [
         start.replace(**prior).replace(init_sigma=sigma, kl_scale=kl_scale, points=points, batch_size=points // 5)
         for prior, sigma, kl_scale, points in product(EXPLORED_PRIORS.values(), *EXPLORED.values())
-    ]
-
-
-def search() -> list[Regression]:
-    """The smaller search: the same number of candidates for each method, on seeds that are not reported."""
-    return [
-        Regression(method=method, lr=lr, seed=seed, draws=100).replace(**{name: value})
-        for method, (name, values) in SEARCH_OWN.items()
-        for lr, value, seed in product(SEARCH_RATES, values, SEARCH_SEEDS)
     ]

@@ -15,7 +15,6 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "gaussian": _BAYESIAN,
     "fixed-noise": {"weight_decay": 0.0, "noise_sd": None},
 }
-METHODS = ("mixture", "ordinary")  # those of the smaller search
 OPENING_EPOCHS = 3  # those that a replay trains
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bbb_experiments.presentation import Table
+from bbb_experiments.mnist.error_tables import SHORT_LABELS
+from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.regression.curve import EDGE, FAR
 from bbb_experiments.regression.figures import NAMES
-from bbb_experiments.regression.predictions import collapsed, scores
 from bbb_experiments.runs import Record, refuse_diverged, settings_of
 
 _SEARCHED = ("lr", "pi", "neg_log_sigma1", "neg_log_sigma2", "init_sigma", "init_mu_std", "weight_decay")
@@ -20,9 +20,9 @@ def band_ranking(records: Sequence[Record]) -> pd.DataFrame:
         {
             "settings": settings_of(record).replace(seed=0),
             "method": record.settings["method"],
-            "score": scores(record.arrays, 0, FAR)[0],
+            "score": record.summary["whole_log_loss"],
             "log_loss": record.summary["log_loss"],
-            "collapsed": collapsed(record.arrays),
+            "collapsed": record.summary["collapsed"],
         }
         for record in records
     )
@@ -58,5 +58,35 @@ def bands_table(records: Sequence[Record]) -> Table:
         frame=pd.DataFrame(rows),
         data=ranking.assign(settings=described),
         records=records,
+        scale="paper",
+    )
+
+
+def bands_chart(records: Sequence[Record]) -> Figure:
+    """How the Bayesian networks do on the data, against how they do over the whole range."""
+    bayesian = [record for record in records if record.settings["init_sigma"]]
+    choices = band_ranking(bayesian)
+    figure, axes = subplots(wide=True, height=2.6)
+    for method, own in choices.groupby("method"):
+        look = {"color": COLOURS[str(method)], "mfc": "white" if method == "gaussian" else None}
+        axes.plot(own["log_loss"], own["score"], "o", label=SHORT_LABELS[str(method)], **look)
+    winners = choices.drop_duplicates("method")
+    axes.plot(winners["log_loss"], winners["score"], "o", ms=10, mfc="none", color=style.INK, label="Chosen")
+    axes.set(xlabel=f"log loss on the data, from 0 to {EDGE}", ylabel=f"log loss from 0 to {FAR}")
+    axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+    axes.set_yticks([0, 1, 3, 10, 30], ["0", "1", "3", "10", "30"])
+    axes.set_ylim(-0.5, 40)
+    axes.grid(axis="y")
+    figure.legend(loc="outside upper center", ncols=3, columnspacing=0.8, handletextpad=0.1)
+    return Figure(
+        "regression-priors",
+        "The fit on the data, and beyond them",
+        "A dot is one choice of the prior, the first values and the learning rate. Both losses are on fresh points of "
+        f"the paper's curve, in nats for each point, as means over {len(bayesian) // len(choices)} seeds. Lower is better, "
+        "and above one nat the vertical axis is logarithmic.",
+        alt="A scatter plot. Settings that fit the data about equally well differ widely over the whole range.",
+        figure=figure,
+        data=choices.assign(settings=[settings.describe(*_SEARCHED) for settings in choices["settings"]]),
+        records=bayesian,
         scale="paper",
     )

@@ -1,76 +1,70 @@
-"""The search for one network that is both accurate and prunable."""
+"""How the estimator decides whether one network can be both accurate and prunable."""
 
-import math
-from collections.abc import Sequence
-from itertools import cycle
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from bbb_experiments import published
-from bbb_experiments.mnist import statistics
-from bbb_experiments.mnist.outcomes import SNR_EDGES
-from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
-from bbb_experiments.runs import Record, settings_of
-from bbb_experiments.searches.results import frame
+from bbb_experiments.presentation import COLOURS, Figure, subplots
+from bbb_experiments.runs import Record
+from bbb_experiments.searches.axes import log_scale
+from bbb_experiments.searches.results import behind, frame
 
-SCORED = {"last_val_error": "Whole", "pruned_95": "95% pruned", "pruned_98": "98% pruned"}
-
-
-def pruning_ranking(searched: Sequence[Record]) -> pd.DataFrame:
-    """A row for each run, best first. Its score is the mean of three validation errors of the last epoch."""
-    runs = frame(searched).reset_index()
-    runs["signal_removed"] = [math.nan if run.diverged else statistics.signal_removed(run, 0.98) for run in searched]
-    return runs.assign(score=runs[list(SCORED)].mean(axis=1, skipna=False)).sort_values("score", ignore_index=True)
+_ERRORS = {"last_val_error": "Error (%)", "pruned_95": "With 95% removed", "pruned_98": "With 98% removed"}
+_NETWORKS = {  # by their names in mnist.plans
+    "control": ("One draw, wider prior", COLOURS["control"]),
+    "two-draws": ("Two draws", COLOURS["two-draws"]),
+    "five-draws": ("Five draws", COLOURS["five-draws"]),
+    "slab": ("Closed form (our variant)", COLOURS["mixture"]),
+}
 
 
-def estimators_table(
-    searched: Sequence[Record], name: str = "mnist-estimators", title: str = "Accuracy and pruning together"
-) -> Table:
-    data = pruning_ranking(searched)
-    cells = {
-        "Complexity cost": ["closed-form slab" if form == "slab" else "drawn" for form in data["closed_form"]],
-        "Draws": data["samples"],
-        r"Rate for $\mu$": data["lr"].map("{:g}".format),
-        r"Rate for $\rho$": data["rho_lr"].map("{:g}".format),
-    } | {heading: data[error].map("{:.2f}".format) for error, heading in (SCORED | {"score": "Score"}).items()}
-    cells["Signal cut"] = data["signal_removed"].map("{:.0%}".format)
-    return Table(
-        name,
-        title,
-        f"Validation error in percent, at {data['units'].max()} units after {data['epochs'].max()} epochs, on one seed. "
-        "The score is the mean of the three errors, and was fixed before the runs. “Signal cut” is the share of "
-        r"$\sum (\mu / \sigma)^2$ that is lost when 98% of the weights are removed.",
-        frame=pd.DataFrame(cells),
-        data=data.dropna(axis=1, how="all"),
-        records=searched,
+def draws_chart(searched: Sequence[Record]) -> Figure:
+    """The runs with the paper's estimator, against the draws that each step averages."""
+    runs = frame(searched).query("closed_form.isna()").sort_values("samples")
+    figure, panels = subplots(1, len(_ERRORS), height=2.4, sharex=True, sharey=True)
+    for axes, (score, title) in zip(panels, _ERRORS.items(), strict=True):
+        for (rate, line), dashes in zip(runs.groupby("rho_lr"), ("--", "-"), strict=True):
+            look = {"ls": dashes, "color": COLOURS["mixture"], "mfc": "white" if dashes == "--" else None}
+            axes.plot(line["samples"], line[score], marker="o", label=rf"rate for $\rho$: {rate:g}", **look)
+        axes.set(title=title, xticks=runs["samples"].unique())
+        axes.grid(axis="y")
+    panels[1].set_xlabel("draws of the weights in each step")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return Figure(
+        "mnist-draws",
+        "The number of draws",
+        "The paper's estimator with the narrower prior. Errors are on MNIST's validation images, at "
+        f"{runs['units'].max()} units after {runs['epochs'].max()} epochs, on one seed.",
+        alt="Three panels against the number of draws. The error falls with more draws, both whole and with 95% of "
+        "the weights removed. With 98% removed it is lowest at two draws.",
+        figure=figure,
+        data=runs[["key", "samples", "rho_lr", *_ERRORS]],
+        records=behind(runs, searched),
+        scale="short",
     )
 
 
-def estimators_chart(searched: Sequence[Record]) -> Figure:
-    """The signal-to-noise of the largest set of runs that differ in their estimator alone."""
-    alike: dict[object, list[Record]] = {}
-    for record in searched:
-        alike.setdefault(settings_of(record).replace(closed_form=None, samples=1), []).append(record)
-    shown = max(alike.values(), key=len)
-    figure, axes = subplots(wide=True, height=2.6)
-    data = pd.DataFrame(index=pd.Index(statistics.centres(SNR_EDGES).round(6), name="log10_snr"))
-    looks = cycle([(style.GREY, "--"), (COLOURS["two-draws"], "-"), (style.INK, ":"), (style.GREEN, "-.")])
-    for record in shown:
-        slab, draws = record.settings.get("closed_form"), record.settings["samples"]
-        label = "closed-form slab" if slab else f"the paper's, {draws} draw{'s' * (draws > 1)}"
-        data[label] = statistics.snr_density(record)
-        colour, line = (COLOURS["mixture"], "-") if slab else next(looks)
-        axes.plot(data[label], line, color=colour, label=label)
-        axes.plot(statistics.snr_cut(record, 0.95), 0, "^", color=colour, clip_on=False)
-    axes.set(xlabel=r"$\log_{10} (|\mu| / \sigma)$", ylabel="density", xlim=published.FIGURE4_AXIS, ylim=(0, None))
+def cuts_chart(networks: Mapping[str, Record]) -> Figure:
+    """The validation error of full-length runs, against the share of their weights that is removed."""
+    first = next(iter(networks.values()))
+    errors = {_NETWORKS[name][0]: 100 * record.arrays["pruned_val"] for name, record in networks.items()}
+    data = pd.DataFrame(errors, index=pd.Index(first.arrays["fractions"], name="removed"))
+    figure, axes = subplots(wide=True, height=2.5)
+    for label, colour in map(_NETWORKS.__getitem__, networks):
+        axes.plot(data.index.map("{:.0%}".format), data[label], "o-", color=colour, label=label)
+    axes.set(xlabel="weights removed", ylabel="error (%)", ylim=(1, 5))
+    log_scale(axes, (1, 1.5, 2, 3, 5))
+    axes.grid(axis="y")
     axes.legend(loc="upper left")
     return Figure(
-        "estimators-snr",
-        "Signal-to-noise under each estimator",
-        "Runs of the table above that have the same rates, and differ in their estimator alone. Below each triangle lie "
-        "95% of the weights.",
-        alt="Densities of the signal-to-noise ratio on a logarithmic axis, one for each estimator.",
+        "mnist-cuts",
+        "Deep cuts after a full run",
+        f"Errors are on MNIST's validation images, at {first.settings['units']} units after "
+        f"{first.settings['epochs']} epochs, on one seed. All but the network of one draw have the narrower prior.",
+        alt="Four curves of the error against the share of weights removed. One draw leaves the chart first, two and "
+        "five draws rise after 95%, and the closed form stays nearly level.",
         figure=figure,
-        data=data[data.any(axis=1)],
-        records=shown,
+        data=data,
+        records=list(networks.values()),
+        scale="paper",
     )

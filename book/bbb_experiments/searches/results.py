@@ -1,36 +1,40 @@
-"""A search's records as a table, and the runs in it that differ in one setting alone."""
+"""A search's runs as data frames."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
-from bbb_experiments import sweep
-from bbb_experiments.runs import Record, runner, settings_of
-
-FOLDER = Path(__file__).parent
-
-
-def records(name: str) -> list[Record]:
-    """The shipped records of a search, such as "mnist-short". They are read under every profile."""
-    return [runner.shipped_record(run) for run in sweep.load(FOLDER / f"{name}.toml")]
+from bbb_experiments.runs import Record, settings_of
 
 
 def frame(searched: Sequence[Record]) -> pd.DataFrame:
-    """A row for each run, indexed by all its settings. One that diverged has no measurements."""
-    rows = []
-    for record in searched:
-        row = {name: value for name, value in record.summary.items() if name != "diverged"}
-        if "pruned_val" in record.arrays:
-            errors = zip(record.arrays["fractions"], 100 * record.arrays["pruned_val"], strict=True)
-            row |= {f"pruned_{100 * share:.0f}": error for share, error in errors}
-            row["free_energy"] = (row["likelihood_cost"] + row["complexity_cost"]) / 1000  # thousands of nats
-        rows.append(row | {"row": getattr(settings_of(record), "row", None), "diverged": record.diverged})
-    settings = pd.DataFrame(settings_of(record).to_dict() for record in searched)  # with those newer than the record
-    return pd.DataFrame(rows, index=pd.MultiIndex.from_frame(settings))
+    """A row for each run: its key, its ``settings`` whole and one by one, and its scores unless it diverged."""
+    return pd.DataFrame(
+        {"key": record.key, "settings": settings, **vars(settings), **record.summary}
+        for record, settings in zip(searched, map(settings_of, searched), strict=True)
+    )
 
 
-def pairs(runs: pd.DataFrame, setting: str, measure: str) -> pd.DataFrame:
-    """The measure, with a column for each value of the setting and a row for each choice of all the others."""
-    wide = runs[measure].unstack(setting)
-    return wide[wide.count(axis=1) > 1].dropna(axis=1, how="all")
+def ranking(searched: Sequence[Record], score: str) -> pd.DataFrame:
+    """A row for each choice of settings, with its mean score over the seeds, lowest first.
+
+    A choice that diverged on any seed has no score, and comes last. Ties keep the order of the runs.
+    """
+    runs = frame(searched)
+    choices = [settings.replace(seed=0) for settings in runs["settings"]]
+    means = runs[score].groupby(pd.Series(choices), sort=False).agg(pd.Series.mean, skipna=False)
+    rows = [{"settings": settings, **vars(settings), score: mean} for settings, mean in means.items()]
+    return pd.DataFrame(rows).sort_values(score, kind="stable", ignore_index=True)
+
+
+def pairs(searched: Sequence[Record], setting: str) -> pd.DataFrame:
+    """The runs that differ from another in this numeric setting alone. Those that go together share a ``line``."""
+    runs = frame(searched).dropna(subset=setting)
+    runs["line"], _ = pd.Series([settings.replace(**{setting: 1}) for settings in runs["settings"]]).factorize()
+    return runs[runs["line"].duplicated(keep=False)].sort_values(["line", setting])
+
+
+def behind(shown: pd.DataFrame, searched: Sequence[Record]) -> list[Record]:
+    """The records of these rows of :func:`frame`."""
+    keys = set(shown["key"])
+    return [record for record in searched if record.key in keys]

@@ -50,7 +50,7 @@ def read(search: Path) -> list[Record]:
     remedy = f"run the search, and then `bbb-reproduce promote --search {search}`"
     if not path.exists():
         raise UserError(f"there is no table {path}; {remedy}")
-    rows = pd.read_csv(path, dtype_backend="numpy_nullable", float_precision="round_trip").to_dict("records")
+    rows = pd.read_csv(path, dtype_backend="numpy_nullable").to_dict("records")
     found = list(map(_record, runs, rows))
     if len(runs) != len(rows) or [record.key for record in found] != [row["key"] for row in rows]:
         raise UserError(f"{path} holds other runs than its grids and this code now give; {remedy}")
