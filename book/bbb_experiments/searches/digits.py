@@ -16,7 +16,7 @@ from bbb_experiments.searches.results import behind, frame, pairs
 _ERRORS = {"last_val_error": "Error (%)", "pruned_95": "With 95% removed (%)"}
 _LEGEND: dict[str, Any] = {"loc": "outside upper center", "ncols": 2}
 _EFFECTS = {  # the name of a setting's figure, its words, and how its axis is labelled
-    "init_sigma": ("first-sigma", r"first $\sigma$", r"first $\sigma$"),
+    "init_sigma": ("first-sigma", "first standard deviation", r"first $\sigma$"),
     "neg_log_sigma1": ("prior-width", "prior's width", r"$-\ln \sigma_1$, from wide to narrow"),
 }
 

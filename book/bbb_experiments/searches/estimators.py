@@ -33,8 +33,9 @@ def draws_chart(searched: Sequence[Record]) -> Figure:
     return Figure(
         "mnist-draws",
         "The number of draws",
-        "The paper's estimator with the narrower prior. Errors are on MNIST's validation images, at "
-        f"{runs['units'].max()} units after {runs['epochs'].max()} epochs, on one seed.",
+        rf"The paper's estimator with the narrower prior, and a rate of {runs['lr'].max():g} for $\mu$. Errors are on "
+        f"MNIST's validation images, at {runs['units'].max()} units after {runs['epochs'].max()} epochs, on "
+        "one seed.",
         alt="Three panels against the number of draws. The error falls with more draws, both whole and with 95% of "
         "the weights removed. With 98% removed it is lowest at two draws.",
         figure=figure,
