@@ -2,7 +2,8 @@
 # make test                   every test; those of the site run if it has been built
 # make test-gpu               the same on CUDA, with the notebooks in smoke, then the benchmark and a record of both
 # make lint                   ruff, mypy, and the check that imports run one way
-# make notebooks              refresh the outputs that are committed with the notebooks
+# make notebooks              refresh the committed notebooks: listings, numbers and outputs; CHAPTER=pruning for one
+# make numbers                check the prose and refresh only its numbers, with no notebook run; takes CHAPTER too
 # make pins                   choose the versions in requirements.txt again (needs uv)
 #
 # The first run installs the pinned packages into .venv. To use an environment of your own: make book PYTHON=python
@@ -21,7 +22,7 @@ endif
 # A worker for each core, each with one thread. A file's tests stay together, so that they share their runs.
 PYTEST = OMP_NUM_THREADS=1 $(PYTHON) -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: book test test-gpu lint notebooks pins
+.PHONY: book test test-gpu lint notebooks numbers pins
 
 book: $(INSTALLED)
 	BBB_PROFILE="$(PROFILE)" $(PYTHON) book/_site/build_site.py
@@ -42,7 +43,10 @@ lint: $(INSTALLED)
 	$(PYTHON) -c "from importlinter.cli import lint_imports_command as check; check()" --no-cache
 
 notebooks: $(INSTALLED)
-	$(PYTHON) book/_site/chapters.py
+	$(PYTHON) book/_site/refresh.py $(CHAPTER)
+
+numbers: $(INSTALLED)
+	$(PYTHON) book/_site/refresh.py --numbers $(CHAPTER)
 
 pins:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --quiet \

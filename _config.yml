@@ -40,6 +40,8 @@ sphinx:
     mentions: book/_site/extensions
     offline_mathjax: book/_site/extensions
     repository_buttons: book/_site/extensions
+    rerun_links: book/_site/extensions
+    search_first: book/_site/extensions
   recursive_update: true
   config:
     # In full, to leave out sphinx_thebe, which Jupyter Book would add: it puts a script error on every page.
@@ -48,8 +50,12 @@ sphinx:
       sphinx_multitoc_numbering, sphinx_togglebutton, sphinxcontrib.bibtex,
       sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode,
       chapter_links, exhibits, factory_defaults, footer_downloads, mentions, offline_mathjax, repository_buttons,
+      rerun_links, search_first,
     ]
     language: en_GB
+    search_first:
+      rerunning#on-a-gpu: [cuda, gpu, nvidia]
+      reparameterisation: [reparameterisation, reparameterization, local reparameterisation, local reparameterization]
     autodoc_default_options: { members: true, exclude-members: ordinary }
     autodoc_preserve_defaults: true
     autodoc_inherit_docstrings: false

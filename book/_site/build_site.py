@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 from addresses import addressed
-from chapters import BOOK, CONFIG, execute_all, listed_pages, notebooks_among, require_files, usable_cores
+from chapters import BOOK, CONFIG, execute_all, listed_pages, notebooks_among, usable_cores
 
 from bbb_experiments.errors import UserError
 from bbb_experiments.runs import provenance
@@ -55,7 +55,8 @@ def build(only: list[Path], output: Path, config: Path) -> int:
             os.environ[name] = str(Path(os.environ[name]).expanduser().resolve())
 
     pages = list(dict.fromkeys([*(page.resolve() for page in only), BIBLIOGRAPHY])) if only else listed_pages()
-    require_files(pages)
+    if missing := [page.name for page in pages if not page.is_file()]:
+        raise UserError(f"no such page: {', '.join(missing)}")
     shutil.rmtree(source, ignore_errors=True)
     source.mkdir(parents=True)
     config = configure(config, source.parent / "config.yml")

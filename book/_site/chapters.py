@@ -1,15 +1,12 @@
-"""Executes the book's notebooks. As a script, it refreshes the outputs that are committed with them."""
+"""Executes the book's notebooks."""
 
-import argparse
 import os
-import sys
 import tempfile
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from contextlib import chdir
 from pathlib import Path
 
-import listings
 import nbformat
 import papermill
 import prose
@@ -28,24 +25,15 @@ KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 FOLDED = {"hide-input", "hide-cell", "remove-input", "remove-cell"}  # the tags of cells that only keep the books
 
 INSTALL_CELL = """\
-# This notebook needs the book's package. In a clone of the repository: pip install ".[book]"
-import subprocess
-import sys
-import tempfile
-from importlib import metadata
-from importlib.util import find_spec
+{imports}from importlib.util import find_spec
 
-repository = "{repository}"
-if not (find_spec("bbb") and find_spec("bbb_experiments")):
-    if not (repository and "google.colab" in sys.modules):
-        raise ModuleNotFoundError('The package is missing. In a clone of the repository, run: pip install ".[book]"')
-    # What this kernel has imported already must keep its version, or the next import would mix two.
-    owners = metadata.packages_distributions()
-    imported = {{name for module in owners if module in sys.modules for name in owners[module]}}
-    with tempfile.NamedTemporaryFile("w") as pins:
-        print(*(f"{{name}}=={{metadata.version(name)}}" for name in imported), sep="\\n", file=pins, flush=True)
-        package = f"bbb[experiments,nuts] @ git+{{repository}}"
-        subprocess.check_call([sys.executable, "-m", "pip", "install", "--constraint", pins.name, package])"""
+{on_colab}if not find_spec("bbb_experiments"):
+    raise ModuleNotFoundError('The package is missing. In a clone of the repository, run: pip install ".[book]"')"""
+ON_COLAB = """\
+if "google.colab" in sys.modules and not find_spec("bbb_experiments"):
+    held = f"numpy=={{version('numpy')}}"  # Colab has imported it already, so it must not be upgraded
+    %pip install --quiet "bbb[experiments,nuts] @ git+{address}" {{held}}
+"""
 
 
 def listed_pages() -> list[Path]:
@@ -59,20 +47,24 @@ def notebooks_among(pages: list[Path]) -> list[Path]:
 
 
 def install_cell(config: Path = CONFIG) -> str:
-    """The first code cell of every notebook, which knows the repository's address if the book does."""
+    """The source of a cell tagged ``install``. If the book knows its repository, Colab installs the package from there."""
     repository = yaml.safe_load(config.read_text(encoding="utf-8"))["repository"]
+    if not repository["url"]:
+        return INSTALL_CELL.format(imports="", on_colab="")
+    address = f"{repository['url'].rstrip('/')}@{repository['branch']}"
     return INSTALL_CELL.format(
-        repository=repository["url"] and f"{repository['url'].rstrip('/')}@{repository['branch']}"
+        imports="import sys\nfrom importlib.metadata import version\n", on_colab=ON_COLAB.format(address=address)
     )
 
 
-def with_address(path: Path = GPU_NOTEBOOK, config: Path = CONFIG) -> NotebookNode:
-    """The notebook that tests a GPU on Colab, told where to clone the book from."""
+def fill_addresses(notebook: NotebookNode, config: Path = CONFIG) -> None:
+    """Write the cells that hold the repository's address, if the notebook has any."""
     repository = yaml.safe_load(config.read_text(encoding="utf-8"))["repository"]
-    notebook = nbformat.read(path, as_version=4)
-    (cell,) = (cell for cell in notebook.cells if "repository" in cell.metadata.get("tags", []))
-    cell.source = f'repository, branch = "{repository["url"]}", "{repository["branch"]}"'
-    return notebook
+    for cell in notebook.cells:
+        if "install" in (tags := cell.metadata.get("tags", [])):
+            cell.source = install_cell(config)
+        elif "repository" in tags:
+            cell.source = f'repository, branch = "{repository["url"]}", "{repository["branch"]}"'
 
 
 def share_cores(profile: str, cores: int, jobs: int) -> tuple[int, dict[str, str]]:
@@ -119,9 +111,7 @@ def execute_all(copies: dict[Path, Path], folder: Path, config: Path = CONFIG) -
 def execute(source: Path, target: Path, folder: Path, config: Path) -> dict[str, int]:
     notebook = nbformat.read(source, as_version=4)
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
-    for cell in notebook.cells:
-        if "install" in cell.metadata.get("tags", []):
-            cell.source = install_cell(config)
+    fill_addresses(notebook, config)
     prose.glue(notebook, source.stem)
     print(f"Executing {source.name}", flush=True)
     start = time.monotonic()
@@ -164,33 +154,3 @@ def without_traces(notebook: NotebookNode) -> NotebookNode:
                 f"code_prompt_{verb}": f"{verb.title()} the parameters" for verb in ("show", "hide")
             }
     return notebook
-
-
-def require_files(pages: list[Path]) -> None:
-    if missing := [page.name for page in pages if not page.is_file()]:
-        raise UserError(f"no such page: {', '.join(missing)}")
-
-
-def refresh(paths: list[Path]) -> None:
-    """Update the notebooks' listings, and replace their outputs by those of a run under ``recorded``, with no data."""
-    require_files(paths)
-    for path in paths:
-        listings.update(notebook := nbformat.read(path, as_version=4))
-        nbformat.write(notebook, path)
-    if (addressed := with_address()) != nbformat.read(GPU_NOTEBOOK, as_version=4):
-        nbformat.write(addressed, GPU_NOTEBOOK)
-    os.environ.update(BBB_PROFILE="recorded", BBB_DEVICE="cpu", BBB_AS_PUBLISHED="1")
-    for name in ("BBB_OUT", "BBB_DATA"):
-        os.environ.pop(name, None)
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["BBB_CACHE"] = str(Path(folder, "cache"))
-        execute_all({path.resolve(): path.resolve() for path in paths}, Path(folder))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Refresh the notebooks' outputs, under the recorded profile.")
-    parser.add_argument("notebooks", nargs="*", type=Path, default=notebooks_among(listed_pages()))
-    try:
-        refresh(parser.parse_args().notebooks)
-    except UserError as error:
-        sys.exit(f"error: {error}")

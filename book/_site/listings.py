@@ -2,7 +2,7 @@
 
 A *listing* is a cell that starts ``# From bbb_experiments.MODULE``. It holds that module's own text of each function,
 class or constant that it names. A subclass that the module lacks holds its base's own text of each method that it names.
-To change a listing for good, edit the module and run ``make notebooks``.
+To change a listing for good, edit the module, commit it, and run ``make notebooks``.
 """
 
 import ast
@@ -12,6 +12,8 @@ from importlib import import_module
 from types import FunctionType, ModuleType
 
 from nbformat import NotebookNode
+
+from bbb_experiments.errors import UserError
 
 HEADING = re.compile(r"# From (bbb_experiments[\w.]*)\n")
 
@@ -54,7 +56,7 @@ def inherited(text: str, module: ModuleType) -> list[FunctionType]:
         case [ast.ClassDef(bases=[ast.Name(id=base)], body=body)]:
             methods = [getattr(getattr(module, base), part.name) for part in body if isinstance(part, ast.FunctionDef)]
             return [getattr(method, "fget", method) for method in methods]
-    raise ValueError(f"a listing shows {heading!r}, which {module.__name__} does not define")
+    raise UserError(f"a listing shows {heading!r}, which {module.__name__} does not define")
 
 
 def _subclass(text: str, module: ModuleType) -> str:

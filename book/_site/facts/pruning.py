@@ -33,46 +33,75 @@ mixture, control, gaussian, scaled = map(pruned, ("mixture", "control", "gaussia
 two_draws, five_draws = drawn = [pruned(row) for row in SEVERAL_DRAWS]
 validation, seeds = pruned("mixture", "val"), len(widest["mixture"])
 losses = sorted(named(statistics.pruned_errors(record, "val"))["lost"] for record in widest["mixture"])
-assert len(losses) == 3 and losses[0] < 0.15 < losses[1] <= losses[2] < 0.2
+assert len(losses) == 3 and losses[0] < 0.15 < losses[1] <= losses[2] < 0.2, (
+    "two of the three seeds would each just miss its limit at 95%"
+)
 narrow = [
     named(statistics.pruned_errors(runner.shipped_record(run)))
     for run in mnist.plan("paper")
     if run.closed_form and run.units == 400
 ]
 narrow_at98 = [end(each["at98"] for each in narrow) for end in (min, max)]
-assert max(each["lost"] for each in (mixture, *drawn, gaussian, scaled)) <= 0.15 and control["lost"] > 5
-assert max(each["lost98"] for each in (mixture, gaussian, scaled)) <= 0.3 < min(each["lost98"] for each in drawn)
-assert mixture["lost"] < validation["lost"] < 0.15 and mixture["lost98"] < validation["lost98"] < 0.3
-assert all(named(statistics.pruned_errors(record))["lost98"] < 0.15 for record in widest["mixture"])
-assert all(abs(mixture["whole"] - each["whole"]) < 0.12 for each in (two_draws, control))  # a standard error
-assert all(five_draws[cut] < each[cut] for cut in ("whole", "at95") for each in (mixture, two_draws, control))
-assert mixture["at98"] < five_draws["at98"]
-assert 0 < validation["whole"] - pruned("five-draws", "val")["whole"] < (mixture["whole"] - five_draws["whole"]) / 2
-assert abs(mixture["whole"] - statistics.mean(widest["mixture"])) > 0.01
-assert (
-    max(each["lost"] for each in narrow) < 0.05 and 0.02 * shipped("mixture", 400).arrays["snr_counts"].sum() < 10_000
+assert max(each["lost"] for each in drawn) <= 0.15, "With two draws or five, the network stands the cut of 95%"
+assert control["lost"] > 5, "The control is ruined at 95%"
+assert min(each["lost98"] for each in drawn) > 0.3, "but lose more at 98%"
+assert mixture["lost"] <= 0.15 and mixture["lost98"] <= 0.3, "The paper's result appears"
+for each in gaussian, scaled:
+    assert each["lost"] <= 0.15 and each["lost98"] <= 0.3, "The mixture is not the only prior that prunes"
+assert all(mixture[cut] < validation[cut] for cut in ("lost", "lost98")), "The test set is kind to us here"
+assert validation["lost"] < 0.15 and validation["lost98"] < 0.3, "That still meets our rule"
+assert all(named(statistics.pruned_errors(record))["lost98"] < 0.15 for record in widest["mixture"]), (
+    "removing 98% of the weights costs almost nothing"
 )
+# 0.12 is a standard error.
+assert all(abs(mixture["whole"] - each["whole"]) < 0.12 for each in (two_draws, control)), "the other three are level"
+assert all(five_draws[cut] < each[cut] for cut in ("whole", "at95") for each in (mixture, two_draws, control)), (
+    "Five draws are best up to 95%"
+)
+assert mixture["at98"] < five_draws["at98"], "and the closed form beyond that"
+assert 0 < validation["whole"] - pruned("five-draws", "val")["whole"] < (mixture["whole"] - five_draws["whole"]) / 2, (
+    "On the validation set it leads by far less"
+)
+assert abs(mixture["whole"] - statistics.mean(widest["mixture"])) > 0.01, (
+    "The unpruned error differs from that in Table 1"
+)
+assert max(each["lost"] for each in narrow) < 0.05, "At 400 units our settings still lose next to nothing at 95%"
+assert 0.02 * shipped("mixture", 400).arrays["snr_counts"].sum() < 10_000, "leaves fewer than 10,000 weights"
 settings = mnist.recipe("control", "paper")
-assert (settings.pi, settings.neg_log_sigma1, settings.neg_log_sigma2, settings.samples) == (0.5, 1, 6, 1)
-assert all(mnist.recipe(row, "paper").prior == mnist.recipe("mixture", "paper").prior for row in SEVERAL_DRAWS)
+assert (settings.pi, settings.neg_log_sigma1, settings.neg_log_sigma2) == (0.5, 1, 6), (
+    "pi=0.5, neg_log_sigma1=1, neg_log_sigma2=6"
+)
+assert settings.samples == 1, "It has one draw for each step"
+assert all(mnist.recipe(row, "paper").prior == mnist.recipe("mixture", "paper").prior for row in SEVERAL_DRAWS), (
+    "Two of them have the same prior"
+)
 
 by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "control", "dropout", "sgd")}
 by_ratio, by_mean = (statistics.mean_pruned_errors(widest["mixture"], by) for by in ("snr", "magnitude"))
-assert all(abs(by_ratio[share] - by_mean[share]) < 0.12 for share in by_ratio)  # a standard error
-assert min(by_size["dropout"], by_size["sgd"]) > 2 * by_size["mixture"]
+# 0.12 is a standard error.
+assert all(abs(by_ratio[share] - by_mean[share]) < 0.12 for share in by_ratio), (
+    "the size of the mean ranks the weights about as well as the ratio does"
+)
+assert min(by_size["dropout"], by_size["sgd"]) > 2 * by_size["mixture"], "It is mostly the network"
 by_adam = {row: statistics.pruned_errors(shipped(row), "magnitude")[0.95] for row in ("dropout", "sgd")}
-assert by_size["control"] > by_size["sgd"]
+assert by_size["control"] > by_size["sgd"], "Being Bayesian is not enough"
 
 our_modes = modes(shipped("mixture"))
-assert not any(modes(shipped(row)) for row in (*SEVERAL_DRAWS, "control"))
+assert not any(modes(shipped(row)) for row in (*SEVERAL_DRAWS, "control")), (
+    "The three networks with the paper's estimator each have only one mode"
+)
 for record in *widest["mixture"], shipped("gaussian"):
     lower, upper = modes(record)
-    assert lower < 10 ** statistics.snr_cut(record, 0.75) < upper < 10 ** statistics.snr_cut(record, 0.98) < 1
+    assert lower < 10 ** statistics.snr_cut(record, 0.75) < upper, (
+        "two modes on every seed, with the 75% cut between them"
+    )
+    assert upper < 10 ** statistics.snr_cut(record, 0.98) < 1, "the cut of 98% removes the upper peak too"
 density, ratios = statistics.snr_density(shipped("mixture")), statistics.centres(SNR_EDGES)
-assert density[ratios < -5.5].max() > 1.5 * density[abs(ratios + 4.7) < 0.2].max()  # the third hump
+assert density[ratios < -5.5].max() > 1.5 * density[abs(ratios + 4.7) < 0.2].max(), "A third, low hump at the far left"
 
 shipped_run = shipped("mixture", 400).summary
-assert shipped_run["best_epoch"] < 300
+assert shipped_run["best_epoch"] < 300, "So early a network prunes less well"
 halved, *_, sparsest = shipped("mixture").arrays["kept_by_pixel"][1:].reshape(-1, 28, 28)
-assert halved[0, :8].max() < halved[4:-4, 4:-4].min() and sparsest[9:-9, 9:-9].mean() > 2 * sparsest.mean()
-assert mnist.plans.short().epochs == 20
+assert halved[0, :8].max() < halved[4:-4, 4:-4].min(), "The first to go are the pixels at the edge of the image"
+assert sparsest[9:-9, 9:-9].mean() > 2 * sparsest.mean(), "The weights that stay longest come from the middle"
+assert mnist.plans.short().epochs == 20, "This trains a small network for 20 epochs"

@@ -8,7 +8,7 @@ from bbb_experiments.bench.exhibits import TARGETS
 from bbb_experiments.config import Config
 
 record = bench.shipped()
-assert record is not None
+assert record is not None, "this page reads the record that ships with the book"
 ms = bench.times(record)
 adam = ms.xs("adam", level="optimizer")
 
@@ -25,9 +25,8 @@ MISSED = {
 }
 ratio = {short: ratios.loc[name].agg(ENDS) for short, name in MISSED.items()}
 aim = {short: TARGETS[name].limit for short, name in MISSED.items()}
-assert {name for name in ratios.index if not ratios.loc[name].dropna().map(TARGETS[name].met).all()} == {
-    *MISSED.values()
-}
+missed = {name for name in ratios.index if not ratios.loc[name].dropna().map(TARGETS[name].met).all()}
+assert missed == {*MISSED.values()}, "Three more aims are missed in the worst case"
 
 products = ms.filter(like="products-").groupby(["threads", "units"])
 unsteadiness = (products.max() / products.min()).to_numpy().max() - 1
@@ -38,7 +37,9 @@ epochs = len(peaks)
 
 [claim] = claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1), "step-cost")
 textbook = (ms["plain"] / ms["dropout"]).agg(ENDS)
-assert (claim.verdict, claim.qualifiers) == ("partly", "") and ratio["dropout"]["max"] <= 2.5 < textbook["max"]
+assert (claim.verdict, claim.qualifiers) == ("partly", ""), "a step costs about twice dropout's holds partly"
+assert ratio["dropout"]["max"] <= 2.5, "The fused step passes"
+assert textbook["max"] > 2.5, "The plain step, which is the further one, does not"
 
 # Anyone may ship the record of a GPU, and the page must then report it with no edit.
 from_gpu = bench.shipped_from_gpu()

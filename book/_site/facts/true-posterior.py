@@ -8,16 +8,17 @@ runs = nuts.plan("paper")
 settings, gap = runs[0], GAP
 weights = 3 * settings.units + 1
 nuts_full, bbb_full, nuts_gap, bbb_gap = (runner.shipped_record(run).summary for run in runs)
-assert nuts_full["converged"] and nuts_gap["converged"]
+assert nuts_full["converged"] and nuts_gap["converged"], "the sampler passes all three checks on both data sets"
 
 pairs = {"full": (nuts_full, bbb_full), "gap": (nuts_gap, bbb_gap)}
 far = {data: fitted["spread_far"] / sampled["spread_far"] for data, (sampled, fitted) in pairs.items()}
 middle = bbb_gap["spread_middle"] / nuts_gap["spread_middle"]
 nuts_growth = nuts_gap["spread_middle"] / nuts_full["spread_middle"]
 bbb_growth = bbb_gap["spread_middle"] / bbb_full["spread_middle"]
-assert max(far.values()) < 1 and middle < 1 / 3 and bbb_growth < 1.5
+assert max(far.values()) < 1, "Beyond the data, Bayes by Backprop is somewhat too sure"
+assert middle < 1 / 3 and bbb_growth < 1.5, "Between the data, it hardly notices the gap"
 
 losses = [f"log_loss_{part}" for part in ("sides", "middle", "beyond")]
 lower = [fitted[loss] < sampled[loss] for sampled, fitted in pairs.values() for loss in losses]
 wins, contests = sum(lower), len(lower)
-assert bbb_gap["log_loss_middle"] < nuts_gap["log_loss_middle"]
+assert bbb_gap["log_loss_middle"] < nuts_gap["log_loss_middle"], "It wins even in the gap"

@@ -25,7 +25,8 @@ function addControls({ name, drawing, sliders, start, layers, readouts }) {
     label.innerHTML = '<span></span>: <b></b><input type="range" style="display: block; width: 100%">';
     const [caption, value, input] = label.children;
     caption.textContent = title;
-    Object.assign(input, { min: 0, max: values.length - 1, value: state[slider] });
+    // After Back a browser would restore the slider without telling us, and the picture would disagree with it.
+    Object.assign(input, { min: 0, max: values.length - 1, value: state[slider], autocomplete: "off" });
     input.oninput = () => {
       state[slider] = input.valueAsNumber;
       value.textContent = input.ariaValueText = values[state[slider]];
