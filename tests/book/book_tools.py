@@ -80,5 +80,17 @@ def write_notebook(path, *sources):
     return path
 
 
+def commit_all(folder):
+    """Commit what the folder holds, in a repository of its own."""
+    author = "-c", "user.name=A reader", "-c", "user.email=reader@example.org"
+    for command in ("init", "--initial-branch", "trunk"), ("add", "."), (*author, "commit", "--message", "Save"):
+        assert_succeeded(run("git", *command, cwd=folder))
+
+
+def uses_the_experiments(path):
+    """False of a chapter that needs ``bbb`` alone. It has no install cell and no profile."""
+    return any("bbb_experiments" in cell.source for cell in code_cells(path))
+
+
 def code_cells(path):
     return [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]

@@ -2,15 +2,16 @@
 
 import ast
 import re
-import subprocess
 import sys
-from pathlib import Path
+from types import SimpleNamespace
 
 import numpy
 import pytest
 import yaml
-from book_tools import PARAMETERS, code_cells, every_chapter, run
+from book_tools import PARAMETERS, code_cells, every_chapter, run, uses_the_experiments
 from chapters import BOOK, install_cell, listed_pages
+from IPython.core.inputtransformer2 import TransformerManager
+from refresh import DIRTY
 
 import bbb
 
@@ -35,13 +36,16 @@ def test_the_api_page_lists_every_public_name_once():
 
 
 @every_chapter
-def test_it_starts_with_the_install_and_parameters_cells(chapter):
-    install, parameters, *rest = code_cells(chapter)
-    assert "install" in install.metadata.tags and install.source == install_cell()
-    assert "parameters" in parameters.metadata.tags
+def test_it_has_one_parameters_cell_which_follows_the_install_cell_if_it_needs_one(chapter):
+    cells = code_cells(chapter)
+    [parameters] = (
+        cell for cell in cells if {"parameters", "injected-parameters"} & set(cell.metadata.get("tags", []))
+    )
     defaults = {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(parameters.source).body}
-    assert defaults.items() >= dict.fromkeys(PARAMETERS).items()
-    assert not any({"parameters", "injected-parameters"} & set(cell.metadata.get("tags", [])) for cell in rest)
+    assert "parameters" in parameters.metadata.tags and "device" in defaults
+    if uses_the_experiments(chapter):
+        assert "install" in cells[0].metadata.tags and cells[0].source == install_cell()
+        assert parameters is cells[1] and defaults.items() >= dict.fromkeys(PARAMETERS).items()
 
 
 @every_chapter
@@ -57,8 +61,14 @@ def test_its_outputs_hold_no_error_warning_or_local_path(chapter):
     outputs = [output for cell in code_cells(chapter) for output in cell.outputs]
     assert [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"] == []
     said = [text for output in outputs for text in texts(output)]
-    assert "Profile: recorded" in said
+    assert ("Profile: recorded" in said) == uses_the_experiments(chapter)
     assert LOCAL_PATH.findall("\n".join(said)) == []
+
+
+@every_chapter
+def test_its_outputs_cite_no_dirty_commit(chapter):
+    said = [text for cell in code_cells(chapter) for output in cell.outputs for text in texts(output)]
+    assert set(DIRTY.findall("\n".join(said))) == set(), "commit the code, and run `make notebooks`"
 
 
 @pytest.mark.parametrize(
@@ -74,18 +84,22 @@ def test_without_the_package_the_first_cell_says_how_to_install_it(tmp_path):
     assert result.stdout.splitlines()[-1].endswith('In a clone of the repository, run: pip install ".[book]"')
 
 
-def test_on_colab_the_first_cell_installs_from_the_repository_and_holds_what_is_imported(tmp_path, monkeypatch):
-    config, commands = tmp_path / "_config.yml", []
+def test_on_colab_alone_a_few_lines_install_from_the_repository_and_hold_numpy(tmp_path, monkeypatch):
+    config, commands, installed = tmp_path / "_config.yml", [], []
     config.write_text(yaml.safe_dump({"repository": {"url": "https://example.org/owner/name/", "branch": "trunk"}}))
-    cell = install_cell(config)
+    code = TransformerManager().transform_cell(install_cell(config))
+
+    def magic(name, line):
+        commands.append(f"{name} {line.format_map(names)}")
+        installed.append("bbb_experiments")
+
+    names = {"get_ipython": lambda: SimpleNamespace(run_line_magic=magic)}
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: name in installed)
+    with pytest.raises(ModuleNotFoundError, match="In a clone"):
+        exec(code, names)  # noqa: S102
     monkeypatch.setitem(sys.modules, "google.colab", sys)
-    monkeypatch.setattr(subprocess, "check_call", lambda words: commands.append((words, Path(words[-2]).read_text())))
-    exec(cell, {})  # noqa: S102
-    assert commands == []
-    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    exec(cell, {})  # noqa: S102
+    for _ in "installs", "finds it installed":
+        exec(code, names)  # noqa: S102
     requirement = "bbb[experiments,nuts] @ git+https://example.org/owner/name@trunk"
-    [(words, pins)] = commands
-    assert [*words[:-2], words[-1]] == [sys.executable, "-m", "pip", "install", "--constraint", requirement]
-    assert f"numpy=={numpy.__version__}" in pins.splitlines()  # imported, so it must stay
-    assert "ruff==" not in pins
+    assert commands == [f'pip install --quiet "{requirement}" numpy=={numpy.__version__}']
+    assert len(install_cell(config).splitlines()) < 10

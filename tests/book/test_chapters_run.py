@@ -1,19 +1,22 @@
 """Every chapter, executed. On a GPU the outputs differ from the committed ones, so the cells' assertions hold them."""
 
 import pytest
-from book_tools import STAND_IN, assert_succeeded, code_cells, every_chapter, nbval, papermill
+from book_tools import ROOT, assert_succeeded, code_cells, every_chapter, nbval, papermill, uses_the_experiments
 
 from bbb_experiments.data import locate
 from bbb_experiments.data.environment import switch
 
+BRIEFLY = {"PYTHONSTARTUP": ROOT / "tests" / "book" / "briefly_on_stand_in.py"}
+
 
 @pytest.fixture(scope="module")
-def data_variables(request, any_data):
-    """The variables that give a chapter all three data sets: the real ones, or else generated ones."""
-    if switch("BBB_REQUIRE_DATA"):
-        request.getfixturevalue("real_fashion")
-    if locate("fashion-mnist", any_data):
-        return {"BBB_DATA": any_data}
+def data_variables(request, any_data, device):
+    """The variables that give a chapter all three data sets: on a GPU the real ones if it can, or else generated ones."""
+    if device.type != "cpu":
+        if switch("BBB_REQUIRE_DATA"):
+            request.getfixturevalue("real_fashion")
+        if locate("fashion-mnist", any_data):
+            return {"BBB_DATA": any_data}
     return {"BBB_DATA": request.getfixturevalue("generated_data"), "BBB_ALLOW_OTHER_DATA": 1}
 
 
@@ -26,11 +29,12 @@ def out(tmp_path_factory):
 @every_chapter
 def test_papermill_runs_it_in_smoke_from_another_folder(chapter, data_variables, device, out, tmp_path):
     """On the GPU, or else on the stand-in for one. The CPU has its turn under nbval."""
-    name, variables = ("standin", STAND_IN) if device.type == "cpu" else (device, {})
+    name, variables = ("standin", BRIEFLY) if device.type == "cpu" else (device, {})
     parameters = {"profile": "smoke", "device": name, "out": out / "papermill"}
     assert_succeeded(papermill(chapter, tmp_path, parameters, BBB_AS_PUBLISHED=1, **data_variables, **variables))
     outputs = [output for cell in code_cells(tmp_path / "executed.ipynb") for output in cell.outputs]
-    assert "Profile: smoke" in [output.get("data", {}).get("text/plain") for output in outputs]
+    said = [output.get("data", {}).get("text/plain") for output in outputs]
+    assert ("Profile: smoke" in said) == uses_the_experiments(chapter)
     assert [path.name for path in tmp_path.iterdir()] == ["executed.ipynb"], "it wrote outside its output folder"
 
 

@@ -4,17 +4,19 @@ import ast
 import builtins
 import dis
 import inspect
+import re
 from types import CodeType
 
 import listings
+import matplotlib as mpl
 import nbformat
 import pandas as pd
 import pytest
-from book_tools import assert_succeeded, papermill
 from chapters import BOOK
 from nbformat.v4 import new_code_cell, new_notebook
 
 from bbb_experiments import registry
+from bbb_experiments.errors import UserError
 
 # What each chapter must list.
 SHOWN = {
@@ -82,7 +84,7 @@ def test_a_listing_that_has_drifted_is_copied_afresh_and_an_unknown_one_refused(
     heading = "# From bbb_experiments.regression.curve\n"
     listings.update(notebook := new_notebook(cells=[new_code_cell(f"{heading}EDGE = 9")]))
     assert notebook.cells[0].source.startswith(f"{heading}EDGE = 0.5")
-    with pytest.raises(ValueError, match="twin"):
+    with pytest.raises(UserError, match="twin"):
         listings.update(new_notebook(cells=[new_code_cell(f"{heading}def twin(): ...")]))
 
 
@@ -95,19 +97,23 @@ PRIORS = {  # a line of each chapter's settings, and the table of numbers behind
 
 
 @each_result_chapter
-def test_a_reader_who_changes_the_prior_gets_their_own_run(name, any_data, tmp_path):
-    """Under the default profile. The runs are cut short, and nothing else is changed."""
+def test_a_reader_who_changes_the_prior_gets_their_own_run(name, any_data, tmp_path, monkeypatch):
+    """Under the default profile. The runs are cut short, and the book's own exhibits are left to nbval."""
     before, after, exhibit = PRIORS[name]
-    notebook = read(name)
-    [settings] = (cell for cell in notebook.cells if before in cell.source and cell.cell_type == "code")
+    cells = [cell for cell in read(name).cells if cell.cell_type == "code"][2:]
+    [settings] = (cell for cell in cells if before in cell.source)
     settings.source = settings.source.replace(before, after).replace("range(10)", "range(1)")
     settings.source += (
         "\nSHORT = {'steps': 30}" if name == "bandits" else "\nSHORT = dict(units=8, epochs=2, train_size=500)"
     )
     settings.source = settings.source.replace('"epochs": 800', '"epochs": 20')
-    nbformat.write(notebook, tmp_path / "changed.ipynb")
-    assert_succeeded(papermill("changed.ipynb", tmp_path, {"data": any_data}, BBB_AS_PUBLISHED=0))
-    executed = (tmp_path / "executed.ipynb").read_text(encoding="utf-8")
-    assert "<code>neg_log_sigma1=4.0</code>" in executed  # the caption of the reader's figure
-    assert ("No record ships" if name == "regression" else "You have set `neg_log_sigma1=4.0`") in executed
-    assert "yours" in pd.read_csv(tmp_path / "bbb-results" / f"{exhibit}.csv").to_string().lower()
+    [mine] = (cell for cell in cells if cell.source.startswith("mine = "))
+    needed = [cell for cell in cells[: cells.index(mine)] if not re.search(r"book\.(show|explore)\(", cell.source)]
+    shown, page = [], {"profile": "recorded", "data": any_data, "device": None, "out": tmp_path}
+    monkeypatch.setenv("BBB_AS_PUBLISHED", "0")
+    monkeypatch.setattr("bbb_experiments.notebook.display", lambda data, **_: shown.append(data))
+    with mpl.rc_context():
+        exec("\n".join(cell.source for cell in [*needed, mine]), page)  # noqa: S102
+    assert "<code>neg_log_sigma1=4.0</code>" in shown[-1]["text/html"]  # the caption of the reader's figure
+    assert ("No record ships" if name == "regression" else "You have set `neg_log_sigma1=4.0`") in str(shown)
+    assert "yours" in pd.read_csv(tmp_path / f"{exhibit}.csv").to_string().lower()

@@ -9,8 +9,8 @@ import nbformat
 import pytest
 import test_chapters_run
 import yaml
-from book_tools import ROOT, assert_succeeded, run, tool
-from chapters import GPU_NOTEBOOK, with_address
+from book_tools import ROOT, commit_all, run, tool
+from chapters import CONFIG, GPU_NOTEBOOK, fill_addresses
 
 from bbb_experiments import bench
 
@@ -20,6 +20,11 @@ def program(path, script):
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     return path
+
+
+def with_address(config=CONFIG):
+    fill_addresses(notebook := nbformat.read(GPU_NOTEBOOK, as_version=4), config)
+    return notebook
 
 
 def test_the_readme_names_the_gpu_of_the_shipped_record():
@@ -61,9 +66,7 @@ def colab(tmp_path, monkeypatch):
     def run_all(recipe, address=None):
         origin.mkdir()
         (origin / "Makefile").write_text(f"test-gpu:\n\t{recipe}\n")
-        author = "-c", "user.name=A reader", "-c", "user.email=reader@example.org"
-        for command in ("init", "--initial-branch", "trunk"), ("add", "."), (*author, "commit", "--message", "Start"):
-            assert_succeeded(run(git, *command, cwd=origin))
+        commit_all(origin)
         url = origin.as_uri() if address is None else address
         config.write_text(yaml.safe_dump({"repository": {"url": url, "branch": "trunk"}}))
         exec("\n".join(cell.source for cell in with_address(config=config).cells if cell.cell_type == "code"), {})  # noqa: S102

@@ -85,5 +85,9 @@ def test_the_workflow_tells_the_build_its_repository():
     assert build["env"] == {"BBB_GITHUB": "${{ github.repository }}"}
 
 
+def test_the_experiments_extra_can_execute_a_notebook():
+    assert {"papermill", "ipykernel"} <= {each.name for each in requirements("experiments")}
+
+
 def test_the_cluster_extra_brings_what_the_slurm_recipe_imports():
     assert "dask-jobqueue" in {each.name for each in requirements("cluster")}

@@ -1,5 +1,6 @@
 """The prose is plain Markdown, and its numbers are those of the shipped records."""
 
+import ast
 import re
 
 import nbformat
@@ -8,6 +9,8 @@ import pytest
 from book_tools import every_chapter
 from chapters import BOOK, FOLDED
 from nbformat.v4 import new_markdown_cell, new_notebook
+
+from bbb_experiments.errors import UserError
 
 
 def read(chapter):
@@ -21,7 +24,20 @@ def prose(notebook):
 @every_chapter
 def test_its_numbers_are_the_records_and_its_statements_hold(chapter):
     site_prose.glue(fresh := read(chapter), chapter.stem)
-    assert prose(read(chapter)) == prose(fresh), "run `make notebooks`"
+    assert prose(read(chapter)) == prose(fresh), "run `make numbers`"
+
+
+def words(markdown):
+    """Without markup and line breaks."""
+    return " ".join(re.sub(r"</?span[^>]*>|\]\([^)]*\)|[][*`]", "", markdown).split())
+
+
+@pytest.mark.parametrize("script", sorted(site_prose.FOLDER.glob("*.py")), ids=lambda path: path.stem)
+def test_each_check_quotes_its_page(script):
+    page = words(prose(read(BOOK / f"{script.stem}.ipynb")))
+    checks = [node for node in ast.walk(ast.parse(script.read_text(encoding="utf-8"))) if isinstance(node, ast.Assert)]
+    assert [check.lineno for check in checks if not isinstance(check.msg, ast.Constant)] == [], "these quote nothing"
+    assert [check.msg.value for check in checks if words(check.msg.value) not in page] == []
 
 
 @every_chapter
@@ -42,7 +58,7 @@ def test_it_needs_no_sphinx_and_links_to_pages_that_exist(chapter):
 @every_chapter
 def test_what_the_site_hides_is_folded_in_jupyter(chapter):
     hidden = [cell for cell in read(chapter).cells if FOLDED & set(cell.metadata.get("tags", []))]
-    assert hidden and all(cell.metadata.jupyter.source_hidden for cell in hidden)
+    assert all(cell.metadata.jupyter.source_hidden for cell in hidden)
 
 
 def test_a_stale_number_is_replaced_and_an_unknown_one_named(tmp_path):
@@ -50,12 +66,24 @@ def test_a_stale_number_is_replaced_and_an_unknown_one_named(tmp_path):
     notebook = new_notebook(cells=[new_markdown_cell('It is <span data-fact="error[mixture]:.2f">9</span>%.')])
     site_prose.glue(notebook, "tiny", tmp_path)
     assert prose(notebook) == 'It is <span data-fact="error[mixture]:.2f">1.33</span>%.'
-    with pytest.raises(ValueError, match=r"other\.py does not give the fact 'error"):
+    with pytest.raises(UserError, match=r"other\.py does not give the fact 'error"):
         site_prose.glue(notebook, "other", tmp_path)
+
+
+def test_each_failed_check_is_named_until_one_leaves_nothing_to_go_on_with(tmp_path):
+    checks = ['assert 1 > 2, "one is more"', 'assert 1 < 2, "one is less"', 'assert [], "it has members"', "[][0]"]
+    (tmp_path / "tiny.py").write_text("\n".join(checks))
+    with pytest.raises(UserError) as failure:
+        site_prose.glue(new_notebook(), "tiny", tmp_path)
+    assert str(failure.value).splitlines() == [
+        'tiny.ipynb says "one is more", which no longer holds (facts/tiny.py, line 1)',
+        'tiny.ipynb says "it has members", which no longer holds (facts/tiny.py, line 3)',
+        "the later checks could not be made: IndexError('list index out of range') (facts/tiny.py, line 4)",
+    ]
 
 
 def test_a_fact_of_several_lines_is_refused(tmp_path):
     (tmp_path / "tiny.py").write_text('tries = "a\\nframe"')
     notebook = new_notebook(cells=[new_markdown_cell('<span data-fact="tries">7</span>')])
-    with pytest.raises(ValueError, match="several lines for the fact 'tries'"):
+    with pytest.raises(UserError, match="several lines for the fact 'tries'"):
         site_prose.glue(notebook, "tiny", tmp_path)

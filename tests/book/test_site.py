@@ -10,7 +10,7 @@ import pandas as pd
 import pybtex.database
 import pytest
 import yaml
-from book_tools import ROOT, code_cells, every_chapter, lacking, run
+from book_tools import ROOT, code_cells, every_chapter, lacking, run, uses_the_experiments
 from chapters import BOOK, install_cell, listed_pages
 from site_checks import (
     ARTICLES,
@@ -77,30 +77,45 @@ def test_a_page_has_no_fault_in_the_browser(page, address, phone):
     assert_no_faults({page: browser_faults(phone, f"{address}{page}.html")})
 
 
-def test_search_finds_pruning(address, phone):
-    with visit(phone, f"{address}search.html?q=pruning") as (page, faults):
-        page.get_by_text("Search finished").wait_for()
-        assert page.locator("#search-results a[href^='pruning.html']").count() > 0
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("pruning", "pruning.html"),
+        ("Figure 6", "bandits.html#figure6"),
+        ("table 2", "pruning.html#table2"),
+        ("cuda", "rerunning.html#on-a-gpu"),
+        ("reparameterization", "reparameterisation.html"),
+    ],
+)
+def test_a_search_puts_the_right_place_first(query, first, address, phone):
+    with visit(phone, f"{address}search.html?q={query}") as (page, faults):
+        assert page.locator("#search-results a").first.get_attribute("href").startswith(first)
         assert faults == []
 
 
-@pytest.mark.parametrize(("query", "first"), [("Figure 6", "bandits.html#figure6"), ("table 2", "pruning.html#table2")])
-def test_a_search_for_a_figure_or_a_table_leads_to_it(query, first, address, phone):
-    with visit(phone, f"{address}search.html?q={query}") as (page, _):
-        assert page.locator("#search-results a").first.get_attribute("href") == first
+def test_each_place_that_the_search_puts_first_exists(site, config):
+    for target in yaml.safe_load(config.read_text(encoding="utf-8"))["sphinx"]["config"]["search_first"]:
+        page, _, anchor = target.partition("#")
+        assert (anchor or "main-content") in anchors(site / f"{page}.html")
 
 
-def test_no_equation_of_the_method_needs_to_scroll(address, phone):
-    with visit(phone, f"{address}method.html") as (page, _):
+@pytest.mark.parametrize("name", ["method", "api"])
+def test_no_equation_needs_to_scroll(name, address, phone):
+    with visit(phone, f"{address}{name}.html") as (page, _):
         page.evaluate(UNFOLD)
-        assert page.locator("mjx-container[display]").count() > 10
+        assert page.locator("mjx-container[display]").count() > 3
         assert [each["text"] for each in page.evaluate(CUT_OFF) if each["kind"] == "equation"] == []
 
 
-def test_the_verdicts_fit_a_phone(address, phone):
-    with visit(phone, f"{address}index.html") as (page, _):
+@pytest.mark.parametrize(
+    ("name", "anchor"),
+    [("index", "table-verdicts"), ("bandits", "table-regret"), ("calibration", "table-calibration-differences")],
+    ids=["prose", "lists", "intervals"],
+)
+def test_a_table_of_each_kind_fits_a_phone(name, anchor, address, phone):
+    with visit(phone, f"{address}{name}.html") as (page, _):
         page.evaluate(UNFOLD)
-        assert page.locator("#table-verdicts table").bounding_box()["width"] < PHONE["width"]
+        assert page.locator(f"#{anchor} .exhibit-table").evaluate("box => box.scrollWidth - box.clientWidth") <= 1
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
@@ -122,7 +137,7 @@ def test_no_link_or_anchor_is_broken(site):
 def test_a_page_offers_its_notebook_with_no_dead_link(chapter, site, config):
     link = parsed(site / f"{chapter.stem}.html").select_one("a.btn-download-source-button[href$='.ipynb']")
     cells = code_cells(site / link["href"])
-    assert cells[0].source == install_cell(config)
+    assert (cells[0].source == install_cell(config)) == uses_the_experiments(chapter)
     assert len(cells) == len(code_cells(chapter))
     assert [to for to in notebook_links(site / link["href"]) if not re.match(r"https?://|#.", to)] == []
 
@@ -130,13 +145,19 @@ def test_a_page_offers_its_notebook_with_no_dead_link(chapter, site, config):
 @every_chapter
 def test_a_page_names_its_profile_and_offers_every_format_of_each_exhibit(chapter, site):
     page = parsed(site / f"{chapter.stem}.html")
-    assert page.select(".profile-banner")
+    assert bool(page.select(".profile-banner")) == uses_the_experiments(chapter)
     for exhibit in page.select("figure.exhibit"):
         links = [Path(link["href"]) for link in exhibit.select("a[download]")]
         assert not exhibit.find_previous_sibling("img"), "the picture was left outside its figure"
         assert [link.suffix[1:] for link in links] == FORMATS["figure" if exhibit.img else "table"]
         assert all(link.parent.name == "downloads" and (site / link).is_file() for link in links)
         assert [summary.text for summary in exhibit.select("summary")] == ["Cite", "Provenance"]
+
+
+@every_chapter
+def test_a_chapter_links_to_how_to_rerun_it(chapter, site):
+    links = [link["href"] for link in parsed(site / f"{chapter.stem}.html").select("h1 + .rerun a")]
+    assert links == ([] if chapter.stem in ("index", "rerunning") else ["rerunning.html"])
 
 
 @every_chapter

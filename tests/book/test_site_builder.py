@@ -68,7 +68,7 @@ def test_with_a_repository_the_buttons_open_the_chapter_there(site):
         "https://colab.research.google.com/github/OWNER/NAME/blob/trunk/book/tiny.ipynb",
         "https://github.com/OWNER/NAME",
     ]
-    assert '"https://github.com/OWNER/NAME@trunk"' in code_cells(site / "_sources" / "tiny.ipynb")[0].source
+    assert "git+https://github.com/OWNER/NAME@trunk" in code_cells(site / "_sources" / "tiny.ipynb")[0].source
 
 
 def test_mentions_and_links_in_cells_lead_to_their_pages(site):

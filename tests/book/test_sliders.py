@@ -2,7 +2,7 @@
 
 import re
 
-from site_checks import visit
+from site_checks import UNFOLD, visit
 from test_site import address, phone, site  # noqa: F401
 
 from bbb_experiments import mnist, regression
@@ -44,3 +44,16 @@ def test_the_slider_shows_the_error_and_the_pixels_at_each_share(address, phone)
             pixels, _marker = box.evaluate(SHOWN)
             maps.add(page.locator(f"#{pixels}").get_attribute("xlink:href"))
         assert len(maps) == len(errors) and faults == []
+
+
+def test_after_back_the_slider_and_its_picture_agree(address, phone):  # noqa: F811
+    with visit(phone, f"{address}pruning.html") as (page, _):
+        box, pictures = page.locator("#pruning-controls"), {}
+        for position in box.locator("input").input_value(), "1":
+            box.locator("input").fill(position)
+            pictures[position] = box.evaluate(SHOWN), box.inner_text()
+        page.goto(f"{address}bibliography.html")
+        page.go_back()
+        page.evaluate(UNFOLD)
+        assert len(pictures) == 2
+        assert (box.evaluate(SHOWN), box.inner_text()) == pictures[box.locator("input").input_value()]

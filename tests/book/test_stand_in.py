@@ -1,12 +1,13 @@
 """The stand-in device, given to notebooks as it is to the chapters, fails on the mistakes that a GPU would."""
 
 import pytest
-from book_tools import OPENING, STAND_IN, code_cells, nbval, papermill, verdicts, write_notebook
+from book_tools import STAND_IN, nbval, verdicts, write_notebook
 
 START = "import copy\nimport torch\nimport bbb\n\nx = torch.arange(6.0, device='standin').view(3, 2)"
 MISTAKES = {
     "x + torch.ones(2)": "same device",
     "torch.nn.Linear(2, 1)(x)": "same device",
+    "bbb.BayesMLP([2, 1]).to(x.device)(torch.ones(3, 2))": "same device",
     "torch.stack([x.sum(), torch.tensor(1.0)])": "same device",
     "torch.zeros(()).add_(x.sum())": "same device",
     "torch.ones(9)[x.long()]": "same device",
@@ -51,11 +52,3 @@ def test_it_refuses_what_a_gpu_would(source, message, checked):
     passed, printed = checked
     (report,) = (part for part in printed.split("Notebook cell execution failed") if f"Input:\n{source}\n" in part)
     assert not passed[source] and message in report.partition("short test summary")[0]
-
-
-def test_a_chapter_that_forgets_its_device_fails_under_papermill(tmp_path):
-    forgets = "import torch\nimport bbb\n\nbbb.BayesMLP([2, 1]).to(book.device)(torch.ones(3, 2))"
-    chapter = write_notebook(tmp_path / "planted.ipynb", OPENING, forgets)
-    assert papermill(chapter, tmp_path, {"profile": "smoke", "device": "standin"}, **STAND_IN).returncode == 1
-    (error,) = code_cells(tmp_path / "executed.ipynb")[-1].outputs
-    assert "same device" in error.evalue
