@@ -1,8 +1,7 @@
-"""As a kernel's PYTHONSTARTUP, this adds the stand-in device, and spares a chapter the work that other tests repeat.
+"""As a kernel's PYTHONSTARTUP, this adds the stand-in device, and cuts the runs of ``smoke`` shorter still.
 
-The stand-in is slow, and a tensor on the wrong device shows in a run's first epochs. So the runs of ``smoke`` are cut
-shorter still, and a figure is drawn only for the page. The tests of the experiments run ``smoke`` at its own length,
-and under nbval a chapter draws every file.
+The stand-in is slow, and a tensor on the wrong device shows in a run's first epochs. The tests of the experiments run
+``smoke`` at its own length.
 """
 
 
@@ -12,14 +11,13 @@ def prepare():
 
     sys.path.append(os.path.dirname(os.environ["PYTHONSTARTUP"]))
     __import__("stand_in")
-    from bbb_experiments import bandit, mnist, regression
-    from bbb_experiments.presentation import Figure
+    __import__("drawing_once")
+    from bbb_experiments import bandit, mnist, nuts, regression
 
-    mnist.plans.SCALES["smoke"].update(epochs=2)
-    regression.plans.SCALES["smoke"].update(epochs=2, batch_size=100)
+    mnist.plans.SCALES["smoke"].update(epochs=2, train_size=512)
+    regression.plans.SCALES["smoke"].update(epochs=2, batch_size=200)
     bandit.plans.SCALES["smoke"].update(steps=20, updates=2)
-    render = Figure.render
-    Figure.render = lambda self, suffix, profile, dpi=None: render(self, suffix, profile, dpi) if dpi else b""
+    nuts.settings.SCALES["smoke"].update(epochs=2)
 
 
 prepare()

@@ -7,6 +7,7 @@ from bbb_experiments.data import locate
 from bbb_experiments.data.environment import switch
 
 BRIEFLY = {"PYTHONSTARTUP": ROOT / "tests" / "book" / "briefly_on_stand_in.py"}
+DRAWING_ONCE = {"PYTHONSTARTUP": ROOT / "tests" / "book" / "drawing_once.py"}
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +44,7 @@ def test_nbval_passes_it(chapter, data_variables, device, out):
     """On the CPU: strictly, under ``recorded``, with no data. On a GPU: under ``smoke``."""
     if device.type == "cpu":
         variables = {"BBB_PROFILE": "recorded", "BBB_CACHE": out / "empty-cache", "BBB_ALLOW_OTHER_DATA": 0}
+        variables |= DRAWING_ONCE
     else:
         variables = {"BBB_PROFILE": "smoke", **data_variables}
     assert_succeeded(

@@ -1,0 +1,15 @@
+"""As a kernel's PYTHONSTARTUP, this draws each figure for the page alone, and leaves its PDF, SVG and PNG files empty.
+
+``make book`` draws those of every chapter, and test_site.py checks them.
+"""
+
+
+def prepare():
+    from bbb_experiments.presentation import Figure
+
+    render = Figure.render
+    Figure.render = lambda self, suffix, profile, dpi=None: render(self, suffix, profile, dpi) if dpi else b""
+
+
+prepare()
+del prepare  # this runs among the notebook's names
