@@ -22,6 +22,7 @@ parts:
       - file: own-model.ipynb
   - caption: Appendices
     chapters:
+      - file: protocol.md
       - file: speed.ipynb
       - file: rerunning.ipynb
       - file: api.md

@@ -7,6 +7,7 @@ Beside the curves of each epoch, a record holds these arrays, where EPOCH is ``b
 - ``weight_counts``, ``weight_std``, ``snr_counts`` and ``median_sigma``: the last epoch's weights;
 - ``pruned_val``: the validation error without each of the ``fractions`` of the weights, for a Bayesian network;
 - ``pruned_RANKING``: the test error likewise, for the rankings ``snr``, ``magnitude`` and ``random``;
+- ``pruned_wrong``: which test images were missed under ``snr``, with a row for each of the ``fractions``;
 - ``kept_by_pixel``: how many weights out of each pixel are left by ``snr``, with a row for each of the ``fractions``;
 - ``exported_error``, ``exported_bytes`` and ``dense_bytes``: the pruned means as an ordinary, sparse network.
 """
@@ -75,8 +76,11 @@ class Judge:
         with bbb.seeded(self.settings.seed, "prediction", device=self.workspace.device):
             return classify(model, images[0], self.workspace, self.settings.test_samples)
 
+    def wrong(self, model: nn.Module, images: Images) -> Tensor:
+        return self.predict(model, images).mode != images[1]
+
     def error(self, model: nn.Module, images: Images) -> float:
-        return (self.predict(model, images).mode != images[1]).sum().item() / len(images[1])
+        return self.wrong(model, images).sum().item() / len(images[1])
 
 
 def errors_when_pruned(
@@ -112,11 +116,12 @@ def _histogram(values: Tensor, edges: np.ndarray) -> np.ndarray:
 def _pruning(model: nn.Module, judge: Judge, test: Images, compare: bool) -> dict[str, Any]:
     if not bbb.posteriors(model):
         return {"pruned_magnitude": [judge.error(_without_smallest(model, share), test) for share in FRACTIONS]}
-    found: dict[str, Any] = {
-        f"pruned_{name}": errors_when_pruned(model, judge, test, FRACTIONS, scores)
-        for name, scores in rankings(model).items()
-        if compare or name == "snr"
-    }
+    scores = rankings(model)
+    wrong = torch.stack([judge.wrong(bbb.prune(model, share, scores["snr"]), test) for share in FRACTIONS]).cpu()
+    found: dict[str, Any] = {"pruned_wrong": wrong, "pruned_snr": wrong.double().mean(1)}
+    for name in ("magnitude", "random") if compare else ():  # with nothing removed, every ranking leaves one network
+        pruned = errors_when_pruned(model, judge, test, FRACTIONS[1:], scores[name])
+        found[f"pruned_{name}"] = [found["pruned_snr"][0].item(), *pruned]
     exported = [bbb.to_ordinary(bbb.prune(model, share)) for share in FRACTIONS]
     found["kept_by_pixel"] = torch.stack([each.get_parameter("0.weight").count_nonzero(0) for each in exported]).int()
     found["exported_error"] = [judge.error(network, test) for network in exported]

@@ -1,0 +1,70 @@
+"""The study: the runs on which the verdicts will rest. The book's page "The study's protocol" says it in words.
+
+Every setting is written out, so that no change of a default or of another plan can move it.
+"""
+
+from itertools import product
+from typing import Any
+
+from bbb_experiments import published
+from bbb_experiments.mnist.settings import Mnist
+from bbb_experiments.regression.settings import Regression
+from bbb_experiments.runs import Settings
+
+FIRST_SEED = 10  # no search, pilot or other run has used these
+MNIST_SEEDS, REGRESSION_SEEDS = (range(FIRST_SEED, FIRST_SEED + count) for count in (3, 10))
+
+_MNIST = {"epochs": 600, "batch_size": 128, "schedule": "cosine", "score_every": 20, "test_samples": 100}
+_DESCENT = {"optimizer": "sgd", "lr": 2e-3}
+_BAYESIAN = {
+    "optimizer": "adam",
+    "beta2": 0.9,
+    "kl_shares": "geometric",
+    "kl_scale": 1,
+    "sampling": "weights",
+    "init_mu_std": 0.01,
+    "init_sigma": 0.025,
+    "curve_samples": 30,
+}
+
+TABLE1: dict[str, dict[str, Any]] = {
+    "sgd": _DESCENT | {"method": "sgd", "init_mu_std": 0.01},
+    "dropout": _DESCENT | {"method": "dropout", "input_dropout": 0.35, "hidden_dropout": 0.1},
+}
+TABLE2: dict[str, Any] = _BAYESIAN | {
+    "method": "mixture",
+    "pi": 0.75,
+    "neg_log_sigma1": 2,
+    "neg_log_sigma2": 8,
+    "samples": 5,
+    "lr": 5e-4,
+    "rho_lr": 7.5e-4,
+}
+
+_CURVE = {"points": 200, "units": 100, "epochs": 800, "batch_size": 40, "optimizer": "adam", "draws": 200}
+_BAYESIAN_CURVE = {"noise_sd": 0.05, "neg_log_sigma1": 0, "init_sigma": 0.01, "samples": 1, "kl_shares": "uniform"}
+FIGURE5: dict[str, dict[str, Any]] = {
+    "gaussian": _BAYESIAN_CURVE | {"lr": 0.003},
+    "mixture": _BAYESIAN_CURVE | {"lr": 0.01, "pi": 0.75, "neg_log_sigma2": 8},
+    "ordinary": {"lr": 0.01, "init_mu_std": 0.3, "weight_decay": 0},
+    "fixed-noise": {"lr": 0.01, "noise_sd": 0.05, "weight_decay": 1},
+}
+
+
+def table1() -> list[Settings]:
+    """The runs of Table 1 and Figures 2 and 3, a seed at a time."""
+    runs = product(MNIST_SEEDS, published.WIDTHS, TABLE1.values())
+    return [Mnist(**_MNIST | row, units=units, seed=seed) for seed, units, row in runs]
+
+
+def table2() -> list[Settings]:
+    """The runs of Table 2 and Figure 4."""
+    return [Mnist(**_MNIST | TABLE2, units=1200, seed=seed) for seed in MNIST_SEEDS]
+
+
+def figure5() -> list[Settings]:
+    runs = product(REGRESSION_SEEDS, FIGURE5.items())
+    return [Regression(**_CURVE | own, method=method, seed=seed) for seed, (method, own) in runs]
+
+
+PARTS = {part.__name__: part for part in (table1, table2, figure5)}
