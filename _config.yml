@@ -56,7 +56,7 @@ sphinx:
     search_first:
       rerunning#on-a-gpu: [cuda, gpu, nvidia]
       reparameterisation: [reparameterisation, reparameterization, local reparameterisation, local reparameterization]
-    autodoc_default_options: { members: true, exclude-members: ordinary }
+    autodoc_default_options: { members: true, exclude-members: "ordinary, before_loading, before_replicating, normalised, set_predict_request, set_score_request" }
     autodoc_preserve_defaults: true
     autodoc_inherit_docstrings: false
     autodoc_member_order: bysource

@@ -3,10 +3,11 @@
 import sys
 
 from bbb._fit import history
-from bbb._fit.diagnostics import FitWarning
 from bbb._fit.history import History
+from bbb._fit.journal import DivergenceError
+from bbb._fit.noise import FitWarning
+from bbb._torch import drawn
 from bbb._torch.seeding import seeded
-from bbb.conversion import drawn
 from bbb.conversion.converting import convert
 from bbb.conversion.export import to_ordinary
 from bbb.conversion.transfer import centre_prior
@@ -19,7 +20,7 @@ from bbb.posterior import GaussianPosterior, mean_weights, one_draw, posteriors
 from bbb.prediction import predict, sample_outputs
 from bbb.priors import CentredPrior, GaussianPrior, Prior, ScaleMixturePrior
 from bbb.pruning import prune, signal_to_noise
-from bbb.training import DivergenceError, fit
+from bbb.training import fit
 
 # A file that ``torch.save`` wrote names the module that held each class at the time.
 sys.modules["bbb.drawn"], sys.modules["bbb.history"] = drawn, history

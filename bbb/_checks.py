@@ -8,6 +8,8 @@ from torch import Tensor
 
 from bbb._torch.precision import widened
 
+MOST_DRAWS = 100_000
+
 
 def positive(name: str, value: float) -> None:
     if not (isinstance(value, Real) and 0 < value < math.inf):
@@ -27,6 +29,12 @@ def fraction(name: str, value: float) -> None:
 def count(name: str, value: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
         raise ValueError(f"{name} must be a whole number of at least 1, got {value!r}")
+
+
+def draws(name: str, value: int) -> None:
+    count(name, value)
+    if value > MOST_DRAWS:
+        raise ValueError(f"{name} must be at most {MOST_DRAWS:,}, got {value:,}")
 
 
 def one_of(name: str, value: str, choices: Collection[str]) -> None:

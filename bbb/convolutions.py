@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from bbb import _checks as checks
+from bbb._torch.internals import convolve
 from bbb.layers import DEFAULT_PRIOR, DEFAULT_SIGMA, BayesLayer, Sampling, initial_posteriors
 from bbb.priors import Prior
 
@@ -49,7 +50,7 @@ class BayesConv(BayesLayer):
             setattr(self, option, getattr(template, option))
 
     def affine(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        return self.ordinary._conv_forward(self, x, weight, bias)
+        return convolve(self.ordinary, self, x, weight, bias)
 
     def extra_repr(self) -> str:
         return f"{self.ordinary.extra_repr(self)}, sampling={self.sampling!r}"

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from bbb import _checks as checks
-from bbb._fit.inputs import Tree, call
+from bbb._torch.calling import call
 from bbb._torch.draws import pin_compiled_checkpoints, pinned
+from bbb._torch.trees import Tree
 from bbb.layers import locally_sampled
 from bbb.likelihoods import Likelihood
 from bbb.posterior import ClosedForm, posteriors
@@ -34,7 +35,7 @@ def negative_elbo(
     likelihood: Likelihood,
     x: Tree,
     y: Tree,
-    kl_weight: float = 1.0,
+    kl_weight: float,
     samples: int = 1,
     *,
     kl_scale: float = 1.0,
@@ -48,7 +49,7 @@ def negative_elbo(
     cost has a draw of its own.) An ordinary network has no complexity cost.
 
     Args:
-        kl_weight: This batch's share of the complexity cost: see :func:`kl_weights`.
+        kl_weight: This batch's share of the complexity cost: ``1 / M`` for one of ``M`` batches, or see :func:`kl_weights`.
         samples: The number of draws, :math:`S`.
         kl_scale: :math:`\beta` is ``kl_scale * kl_weight``. With any value but 1, the loss is no longer the ELBO.
         closed_form: Use the exact KL: where the prior has one (None), always (True) or never (False). With ``"slab"``
@@ -66,7 +67,7 @@ def negative_elbo(
     """
     checks.non_negative("kl_weight", kl_weight)
     checks.non_negative("kl_scale", kl_scale)
-    checks.count("samples", samples)
+    checks.draws("samples", samples)
     local = locally_sampled(model)
     nlls, kls = [], []
     for _ in range(samples):
@@ -85,7 +86,7 @@ def kl_divergence(model: nn.Module, samples: int = 1, *, closed_form: ClosedForm
     Returns:
         The sum over all the weights, in nats and in float32 at least. It is zero for an ordinary network.
     """
-    checks.count("samples", samples)
+    checks.draws("samples", samples)
     terms = [q.draw_with_kl(closed_form)[1] for q in posteriors(model) for _ in range(samples)]
     return sum(terms, torch.zeros((), dtype=torch.float32)) / samples
 

@@ -1,8 +1,7 @@
 """Likelihoods: what a network's output says about the target."""
 
 import math
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import torch
@@ -11,13 +10,18 @@ from torch.distributions import Bernoulli, Categorical, Distribution
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
 
 from bbb import _checks as checks
-from bbb._fit.inputs import count_rows, logits_of, widened_all
-from bbb._torch.precision import widened
+from bbb._torch.calling import logits_of
+from bbb._torch.internals import Adaptable
+from bbb._torch.precision import HALF, widened
+from bbb._torch.trees import count_rows, mapped, tensors
 from bbb.distributions import PredictedClasses, PredictedLabels, PredictedValues
 from bbb.priors import LOG_SQRT_2PI
 
+ONE_LOGIT = "one logit for each example needs BernoulliLikelihood, as CategoricalLikelihood needs one for each class"
+PROBABILITIES = "the model's outputs are already probabilities, but its likelihood takes logits; remove its last {}"
 
-class Likelihood(nn.Module):
+
+class Likelihood(Adaptable):
     """The base of all likelihoods. A subclass gives ``nll`` and ``predictive``."""
 
     @property
@@ -31,7 +35,7 @@ class Likelihood(nn.Module):
 
     def from_model(self, output: Any) -> Any:
         """What the other methods are given of the model's output: here all of it, in float32 at least."""
-        return widened_all(output)
+        return mapped(widened, output) if any(part.dtype in HALF for part in tensors(output)) else output
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
         r""":math:`-\log P(y \mid \text{output})`, summed over the batch."""
@@ -68,8 +72,8 @@ class CategoricalLikelihood(_OfOneTensor):
     """For a choice of one class among several: the output holds logits, and ``y`` holds class numbers.
 
     Args:
-        axis: The output's axis of classes, such as 1 for images of shape (N, C, H, W). None means the last, with a
-            warning if there are more than two axes and no targets have shown the last to be right.
+        axis: The output's axis of classes, such as 1 for images of shape (N, C, H, W). None means the last. With
+            more than two axes that is refused, unless targets have shown the last to be right.
     """
 
     axis: int | None = None  # here too, for objects that were pickled without it
@@ -89,14 +93,18 @@ class CategoricalLikelihood(_OfOneTensor):
 
     def predictive(self, outputs: Iterable[Tensor]) -> PredictedClasses:
         """Averages probabilities, not logits, and holds one draw at a time."""
-        predictive = PredictedClasses.averaging(map(self._logits, outputs))
-        if len(predictive.batch_shape) > 1 and not self._targets_fit_last_axis:
-            self._warn_of_axis(predictive.logits)
-        return predictive
+        return PredictedClasses.averaging(self._checked_draws(outputs))
+
+    def normalised(self, output: Tensor) -> bool:
+        """Whether these are probabilities that sum to one, as logits never are but by design."""
+        values = self._logits(output)
+        if values.is_meta or not ((values > 0) & (values < 1)).any():
+            return False
+        return bool((values >= 0).all() and ((values.sum(-1) - 1).abs() < 1e-6 * values.shape[-1] ** 0.5).all())
 
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
         assert isinstance(predictive, Categorical)
-        y = _shaped_like(y, predictive.batch_shape)
+        y = shaped_like(y, predictive.batch_shape)
         wrong = predictive.logits.argmax(-1) != y
         return super().scores(predictive, y) | {"error": wrong.sum().item() / y.numel()}
 
@@ -127,28 +135,32 @@ class CategoricalLikelihood(_OfOneTensor):
     def _logits_and_labels(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         logits = self._logits(output)
         hint = f"; {ONE_LOGIT}" if output.ndim == 1 else self._axis_hint(output)
-        labels = _shaped_like(y, logits.shape[:-1], hint)
+        labels = shaped_like(y, logits.shape[:-1], hint)
         if output.ndim > 2 and not torch.compiler.is_compiling():
             if len(set(output.shape[1:])) > 1:
                 self._targets_fit_last_axis = True
-            elif not self._targets_fit_last_axis:  # the targets would fit the first as well
-                self._warn_of_axis(output)
+            self._require_axis(output)  # if the targets would fit the first as well
         return logits, labels
 
     def _axis_hint(self, output: Tensor) -> str:
         unsure = self.axis is None and output.ndim > 2
         return "; if the classes are not the last axis, give CategoricalLikelihood(axis=1)" if unsure else ""
 
-    def _warn_of_axis(self, output: Tensor) -> None:
-        if self.axis is None:
-            warnings.warn(
-                f"the last of the output's {output.ndim} axes is taken for the classes. Say which it is: "
-                "CategoricalLikelihood(axis=1) for shapes like (N, C, H, W), or axis=-1 for (N, T, C).",
-                stacklevel=2,
+    def _require_axis(self, output: Tensor) -> None:
+        if output.ndim > 2 and self.axis is None and not self._targets_fit_last_axis:
+            raise ValueError(
+                f"the output has {output.ndim} axes, so say which holds the classes: "
+                "CategoricalLikelihood(axis=1) for shapes like (N, C, H, W), or axis=-1 for (N, T, C)"
             )
 
-
-ONE_LOGIT = "one logit for each example needs BernoulliLikelihood, as CategoricalLikelihood needs one for each class"
+    def _checked_draws(self, outputs: Iterable[Tensor]) -> Iterator[Tensor]:
+        all_normalised = None
+        for output in outputs:
+            self._require_axis(output)
+            all_normalised = all_normalised is not False and self.normalised(output)
+            yield self._logits(output)
+        if all_normalised:
+            raise ValueError(PROBABILITIES.format("softmax"))
 
 
 class BernoulliLikelihood(_OfOneTensor):
@@ -161,7 +173,7 @@ class BernoulliLikelihood(_OfOneTensor):
         if y.device.type == "cpu":
             self.check_targets(output, y)
         logits = widened(output)
-        return binary_cross_entropy_with_logits(logits, _shaped_like(y, logits.shape).to(logits.dtype), reduction="sum")
+        return binary_cross_entropy_with_logits(logits, shaped_like(y, logits.shape).to(logits.dtype), reduction="sum")
 
     def predictive(self, outputs: Iterable[Tensor]) -> PredictedLabels:
         """Averages probabilities, not logits, for each output on its own."""
@@ -169,7 +181,7 @@ class BernoulliLikelihood(_OfOneTensor):
 
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
         assert isinstance(predictive, Bernoulli)
-        y = _shaped_like(y, predictive.batch_shape)
+        y = shaped_like(y, predictive.batch_shape)
         return super().scores(predictive, y) | {"error": ((predictive.logits > 0) != y).sum().item() / y.numel()}
 
     def check_targets(self, output: Tensor, y: Tensor) -> None:
@@ -180,21 +192,36 @@ class BernoulliLikelihood(_OfOneTensor):
 class GaussianLikelihood(_OfOneTensor):
     r"""For regression: :math:`y \sim \mathcal{N}(\text{output}, \sigma^2)`.
 
+    With no arguments, :func:`fit` finds each output's noise. It takes the residuals of the mean of four draws:
+
+    .. math:: \sigma^2 = \mathbb{E}\big[(y - \tfrac{1}{4} \textstyle\sum_s f_s)^2\big] = (y - \bar f)^2 + \tfrac{1}{4} \mathrm{Var}[f]
+
+    This is not the ELBO's estimate, which counts all of the draws' variance. On few rows that feeds back, more noise
+    giving wider weights and so more noise, until the fit is a flat line. For the same reason, the first third of
+    training caps :math:`\sigma` at a rising share of the targets' spread.
+
     Args:
         sigma: The noise's standard deviation: one number, or one for each output along the last axis. With
             ``"predicted"`` the network gives it: the first half of its outputs are means, and the second half go
             through a softplus to give :math:`\sigma`.
-        learn: Start from ``sigma`` and learn it along with the weights.
+        learn: Start from ``sigma``, or from 1, and learn it by the ELBO's gradient, along with the weights.
     """
 
+    finds_noise = False
+    cap: Tensor  # on the noise in training
+
     def __init__(
-        self, sigma: float | Sequence[float] | Tensor | Literal["predicted"] = 1.0, *, learn: bool = False
+        self, sigma: float | Sequence[float] | Tensor | Literal["predicted"] | None = None, *, learn: bool = False
     ) -> None:
         super().__init__()
-        given: Any = sigma
+        given: Any = 1.0 if sigma is None and learn else sigma
         given = given.tolist() if getattr(given, "ndim", 0) else given
         self._arguments = f"sigma={given}, learn={learn}"
         self.log_sigma: Tensor | None
+        if given is None:
+            self.finds_noise, self.log_sigma = True, nn.Buffer(torch.empty(0))  # until it is found
+            self.cap = nn.Buffer(torch.tensor(math.inf), persistent=False)
+            return
         if given == "predicted":
             if learn:
                 raise ValueError("learn=True needs a number for sigma, got 'predicted'")
@@ -208,18 +235,19 @@ class GaussianLikelihood(_OfOneTensor):
 
     @property
     def sigma(self) -> Tensor | None:
-        """The fixed or learned standard deviation; None if the network predicts it."""
-        return None if self.log_sigma is None else widened(self.log_sigma).exp()
+        """The standard deviation; None if the network predicts it, or if it has yet to be found."""
+        return None if self.log_sigma is None or not self.log_sigma.numel() else widened(self.log_sigma).exp()
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
         mean, sigma = self._mean_and_sigma(output)
-        z = (_shaped_like(y, mean.shape) - mean) / sigma
+        sigma = torch.minimum(sigma, self.cap.to(sigma)) if self.finds_noise else sigma
+        z = (shaped_like(y, mean.shape) - mean) / sigma
         return (0.5 * z.square() + sigma.log() + LOG_SQRT_2PI).sum()
 
     def residuals(self, output: Tensor, y: Tensor) -> Tensor:
         """How far each target lies from its mean, in standard deviations of the noise."""
         mean, sigma = self._mean_and_sigma(output)
-        return (_shaped_like(y, mean.shape) - mean) / sigma
+        return (shaped_like(y, mean.shape) - mean) / sigma
 
     def predictive(self, outputs: Iterable[Tensor]) -> PredictedValues:
         """One Gaussian for each draw, so the spread holds both the weights' uncertainty and the noise.
@@ -230,11 +258,15 @@ class GaussianLikelihood(_OfOneTensor):
         return PredictedValues.averaging(*(torch.stack(part, -1) for part in parts))
 
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
-        y = _shaped_like(y, predictive.batch_shape)
+        y = shaped_like(y, predictive.batch_shape)
         return super().scores(predictive, y) | {"rmse": (predictive.mean - y).square().mean().sqrt().item()}
 
     def extra_repr(self) -> str:
         return self._arguments
+
+    def before_loading(self, saved: Callable[[str], Tensor | None]) -> None:
+        if self.finds_noise and (found := saved("log_sigma")) is not None:
+            self.log_sigma = self.cap.new_empty(found.shape)
 
     def _mean_and_sigma(self, output: Tensor) -> tuple[Tensor, Tensor]:
         output = widened(output)
@@ -242,13 +274,18 @@ class GaussianLikelihood(_OfOneTensor):
             if sigma.ndim and len(sigma) != (output.shape[-1] if output.ndim > 1 else 1):
                 raise ValueError(f"sigma has {len(sigma)} values, got outputs of shape {tuple(output.shape)}")
             return output, sigma.to(output).expand_as(output)
+        if self.finds_noise:
+            raise ValueError(
+                "this GaussianLikelihood() has no noise yet, as only fit finds one. Use the likelihood that was fitted, "
+                "or in a loop of your own give it a sigma or learn=True."
+            )
         if output.ndim < 2 or output.shape[-1] % 2:
             raise ValueError(f"sigma='predicted' needs two outputs for each target, got shape {tuple(output.shape)}")
         mean, raw = output.chunk(2, dim=-1)
         return mean, softplus(raw).clamp(min=1e-6)
 
 
-def _shaped_like(y: Tensor, shape: torch.Size, hint: str = "") -> Tensor:
+def shaped_like(y: Tensor, shape: torch.Size, hint: str = "") -> Tensor:
     """Add or drop a last axis of length one, and refuse the rest: broadcasting would pair the wrong rows."""
     if y.shape == shape or (*y.shape, 1) == shape or y.shape == (*shape, 1):
         return y.reshape(shape)

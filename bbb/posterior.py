@@ -1,8 +1,9 @@
 """The variational posterior: an independent Gaussian for every weight."""
 
 import math
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,29 +11,34 @@ from torch.nn.functional import softplus
 
 from bbb import _checks as checks
 from bbb._torch.draws import pinned, pinned_weights
+from bbb._torch.internals import Adaptable
 from bbb._torch.precision import widened
 from bbb.priors import LOG_SQRT_2PI, CentredPrior, GaussianPrior, Prior, ScaleMixturePrior
 
 ClosedForm = bool | Literal["slab"] | None
 
 
-class GaussianPosterior(nn.Module):
+class GaussianPosterior(Adaptable):
     r"""The distribution :math:`q` over one tensor of weights, with its prior. Calling it gives a draw:
 
     .. math:: w = \mu + \sigma \epsilon, \qquad \sigma = \log(1 + e^\rho), \qquad \epsilon \sim \mathcal{N}(0, 1)
 
-    ``mu`` gives the first means, and ``sigma`` the first standard deviation of them all.
+    ``mu`` gives the first means, and ``sigma`` the first standard deviation: one for all, or a tensor.
     """
 
     mask: Tensor | None
+    pretrained = False  # set by convert, so that fit moves it gently
 
-    def __init__(self, mu: Tensor, sigma: float, prior: Prior) -> None:
+    def __init__(self, mu: Tensor, sigma: float | Tensor, prior: Prior) -> None:
         super().__init__()
-        checks.positive("sigma", sigma)
         if not callable(getattr(prior, "log_prob", None)):
             raise TypeError(f"prior must have a log_prob method, got {prior!r}")
         self.mu = nn.Parameter(mu.detach().clone(memory_format=torch.contiguous_format))
-        self.rho = nn.Parameter(torch.full_like(self.mu, sigma + math.log(-math.expm1(-sigma))))
+        if isinstance(sigma, Tensor):
+            self.rho = nn.Parameter(torch.empty_like(self.mu).copy_(sigma + (-(-sigma).expm1()).log()).detach())
+        else:
+            checks.positive("sigma", sigma)
+            self.rho = nn.Parameter(torch.full_like(self.mu, sigma + math.log(-math.expm1(-sigma))))
         self.prior = prior
         self.register_buffer("mask", None)  # after pruning: False where a weight is fixed at zero
 
@@ -110,22 +116,26 @@ class GaussianPosterior(nn.Module):
         return exists and closed_form is not False
 
     def extra_repr(self) -> str:
-        return f"shape={tuple(self.mu.shape)}" + ("" if "prior" in self._modules else f", prior={self.prior}")
+        return f"shape={tuple(self.mu.shape)}" + ("" if isinstance(self.prior, nn.Module) else f", prior={self.prior}")
 
-    def _replicate_for_data_parallel(self) -> nn.Module:
+    def before_loading(self, saved: Callable[[str], Tensor | None]) -> None:
+        if saved("mu") is not None:  # pruned or not, as the saved posterior was
+            self.mask = None if saved("mask") is None else torch.ones_like(self.mu, dtype=torch.bool)
+
+    def before_replicating(self) -> None:
         if self.pinned is not None:
             raise RuntimeError(
                 "nn.DataParallel's threads would each draw their own weights; use DistributedDataParallel"
             )
-        return super()._replicate_for_data_parallel()
 
     def _masked(self, values: Tensor) -> Tensor:
         return values if self.mask is None else values * self.mask
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        if prefix + "mu" in state_dict:  # pruned or not, as the saved posterior was
-            self.mask = torch.ones_like(self.mu, dtype=torch.bool) if prefix + "mask" in state_dict else None
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+def root_mean_square(weights: Sequence[Tensor]) -> float:
+    """The typical size of a layer's weights."""
+    total = sum(widened(part.detach()).square().sum().item() for part in weights if not part.is_meta)
+    return math.sqrt(total / (sum(map(Tensor.numel, weights)) or 1))
 
 
 def posteriors(model: nn.Module) -> list[GaussianPosterior]:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from bbb._fit.inputs import Tree
 from bbb._torch.precision import without_autocast
+from bbb._torch.trees import Tree
 from bbb.elbo import negative_elbo
 from bbb.likelihoods import Likelihood
 from bbb.posterior import ClosedForm
@@ -23,6 +23,7 @@ class PlainStep:
     optimizer: Optimizer
     samples: int = 1
     closed_form: ClosedForm = None
+    undisturbed: bool = False  # a promise that nothing else edits the model between epochs
 
     @property
     def fused(self) -> bool:

@@ -1,6 +1,7 @@
 """What a training run reports."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch import Tensor
 
 @dataclass
 class History:
-    """The measurements of each epoch. ``history["val_error"]`` gives one of them as a list.
+    """The measurements of each epoch, a dict for each. ``history["val_error"]`` gives one of them as a list.
 
     ``nll`` is the likelihood cost summed over the epoch's batches, ``kl`` the complexity cost at the epoch's end, and
     ``loss`` is ``nll + kl_scale * kl``. Validation adds ``val_nll`` and ``val_error`` or ``val_rmse``, as means over
@@ -24,6 +25,9 @@ class History:
 
     def __len__(self) -> int:
         return len(self.epochs)
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        return iter(self.epochs)
 
     def __contains__(self, name: str) -> bool:
         return any(name in epoch for epoch in self.epochs)

@@ -1,164 +1,170 @@
-"""Users' data as tensors, alone or in dicts and tuples, and how a model is called on them."""
+"""The door: users' arrays, lists and data frames become checked tensors here, and nowhere else."""
 
-import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DataParallel, DistributedDataParallel
-from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map, tree_map_only
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, IterableDataset, RandomSampler
 
 from bbb import _checks as checks
-from bbb._torch.precision import HALF, widened
+from bbb._fit.frames import Columns, check_row_order, from_pandas, is_pandas
+from bbb._torch.calling import takes, unwrapped
+from bbb._torch.precision import HALF
+from bbb._torch.seeding import forked
+from bbb._torch.trees import Tree, mapped, mapped_by_name, named_parts, split, tensors
 
-Tree = Any  # a tensor, or tensors in dicts, tuples and lists, with a row for each example
-_columns: WeakKeyDictionary[nn.Module, list[Any]] = WeakKeyDictionary()
-
-
-def as_tensors(model: nn.Module, values: Any, *, targets: bool = False, rows: int | None = None) -> Tree:
-    """Arrays, data frames and lists of numbers as tensors. The number of ``rows``, if known, settles a doubt."""
-    if isinstance(values, Tensor):
-        return values.detach()
-    if isinstance(values, Mapping) and not isinstance(values, dict):
-        values = dict(values)  # such as a tokeniser's output
-
-    def is_one_array(part: Any) -> bool:
-        if not isinstance(part, list | tuple) or hasattr(part, "_fields"):
-            return False
-        if any(
-            isinstance(each, Mapping) or hasattr(each, "iloc") or (_is_batch(each) and each.numel() != 1)
-            for each in part
-        ):
-            return False
-        shapes = {getattr(each, "shape", ()) for each in part}
-        if len(shapes) != 1 or shapes == {()}:
-            return len(shapes) <= 1
-        # Arrays of one shape are either the rows of one input, or several inputs.
-        if rows is not None:
-            return len(part) == rows
-        return len(part) == 1 or targets or not _takes(model, *part) or (type(part) is list and _takes(model, part))
-
-    def converted(part: Any) -> Any:
-        if hasattr(part, "iloc"):
-            if not targets:
-                _check_columns(model, part)
-            looks_up = any(isinstance(module, nn.Embedding | nn.EmbeddingBag) for module in model.modules())
-            return _from_pandas(part, keep_integers=targets or looks_up)
-        if part is not values and (part is None or isinstance(part, str | int | float)):
-            return part  # an option of the model's, the same for every batch
-        if isinstance(part, DataLoader) or (isinstance(part, list | tuple) and part and isinstance(part[0], str)):
-            raise TypeError(f"inputs and targets must be arrays of numbers, got a {type(part).__name__}: {part!r:.60}")
-        if min(getattr(part, "strides", None) or [0]) < 0:
-            part = part.copy()
-        return torch.as_tensor(part).detach()
-
-    return tree_map(converted, values, is_leaf=is_one_array)
+Pair = tuple[Tree, Tree]
+COLUMNS = "_bbb_columns"  # an attribute of the model, and so copied and saved with it
 
 
-def as_input(model: nn.Module, values: Any, *, targets: bool = False) -> Tree:
-    """Data on the model's device. Real numbers take its precision, which for targets is float32 at least."""
-    values = as_tensors(model, values, targets=targets)
-    if (like := next(model.parameters(), None)) is None:
-        return values
-    dtype = torch.float32 if targets and like.dtype in HALF else like.dtype
+class Reader:
+    """Reads data for one model. ``columns`` holds the names in the data frames that the model was first fitted on."""
 
-    def moved(part: Tensor) -> Tensor:
-        return part.to(like.device, dtype if part.is_floating_point() else None, non_blocking=like.is_cuda)
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+        self.columns: Columns = dict(vars(unwrapped(model)).get(COLUMNS, {}))
 
-    return moved(values) if isinstance(values, Tensor) else tree_map_only(Tensor, moved, values)
+    def remember_columns(self) -> None:
+        if self.columns:
+            vars(unwrapped(self.model))[COLUMNS] = self.columns
+
+    def inputs(self, x: Any) -> Tree:
+        """Inputs alone, on the model's device. A tensor keeps its gradient."""
+        check_row_order("x", x)
+        _check_finite("x", x := self._tensors("x", x))
+        return self._placed(x)
+
+    def pair(self, name: str, data: Any) -> Pair:
+        """Inputs and targets, still on their own device: to check them on a GPU would stall it."""
+        if isinstance(data, Mapping) and "labels" in data:  # as Hugging Face's collators give them
+            if (
+                torch.is_tensor(ids := data.get("input_ids"))
+                and ids.tolist() == torch.as_tensor(data["labels"]).tolist()
+            ):
+                raise ValueError(
+                    f"the labels in {name} are its input_ids; to predict the next token, shift them by one"
+                )
+            data = _without_labels(data), data["labels"]
+        if not isinstance(data, tuple | list) or len(data) != 2:
+            size = f" of {len(data)}" if isinstance(data, tuple | list) else ""
+            raise TypeError(f"{name} must be a pair (x, y), got {type(data).__name__}{size}")
+        check_row_order(name, data)
+        x, y = data
+        y = self._tensors("y", y, rows=len(x) if hasattr(x, "shape") else None)
+        x = self._tensors("x", x, rows=len(y) if torch.is_tensor(y) and y.ndim else None)
+        _check_finite(f"x in {name}", x)
+        _check_finite(f"y in {name}", y)
+        return mapped(Tensor.detach, (x, y))
+
+    def placed(self, pair: Pair) -> Pair:
+        return self._placed(pair[0]), self._placed(pair[1], targets=True)
+
+    def _placed(self, values: Tree, targets: bool = False) -> Tree:
+        """On the model's device. Real numbers take its precision, which for targets is float32 at least."""
+        if (like := next(self.model.parameters(), None)) is None:
+            return values
+        dtype = torch.float32 if targets and like.dtype in HALF else like.dtype
+        return mapped(
+            lambda part: part.to(like.device, dtype if part.is_floating_point() else None, non_blocking=like.is_cuda),
+            values,
+        )
+
+    def _tensors(self, name: str, values: Any, rows: int | None = None) -> Tree:
+        """The number of ``rows``, if known, settles a doubt."""
+        if isinstance(values, Tensor):
+            return values
+        if isinstance(values, Mapping) and not isinstance(values, dict):
+            values = dict(values)  # such as a tokeniser's output
+        model, targets = self.model, name == "y"
+
+        def is_one_array(part: Any) -> bool:
+            if not isinstance(part, list | tuple) or hasattr(part, "_fields"):
+                return False
+            if any(isinstance(each, Mapping) or is_pandas(each) or _is_batch(each) for each in part):
+                return False
+            shapes = {getattr(each, "shape", ()) for each in part}
+            if len(shapes) != 1 or shapes == {()}:
+                return len(shapes) <= 1
+            # Arrays of one shape are either the rows of one input, or several inputs.
+            if rows is not None:
+                return len(part) == rows
+            return len(part) == 1 or targets or not takes(model, *part) or (type(part) is list and takes(model, part))
+
+        def converted(path: str, part: Any) -> Any:
+            if is_pandas(part):
+                looks_up = any(isinstance(module, nn.Embedding | nn.EmbeddingBag) for module in model.modules())
+                double = any(parameter.dtype == torch.float64 for parameter in model.parameters())
+                return from_pandas(name + path, part, self.columns, keep_integers=targets or looks_up, double=double)
+            if path and (part is None or isinstance(part, str | int | float)):
+                return part  # an option of the model's, the same for every batch
+            if isinstance(part, DataLoader) or (isinstance(part, list | tuple) and part and isinstance(part[0], str)):
+                raise TypeError(f"{name} must hold arrays of numbers, got a {type(part).__name__}: {part!r:.60}")
+            return torch.as_tensor(part.copy() if min(getattr(part, "strides", None) or [0]) < 0 else part)
+
+        return mapped_by_name(converted, values, is_one_array)
 
 
-def tensors(values: Tree) -> list[Tensor]:
-    return [values] if isinstance(values, Tensor) else [part for part in tree_leaves(values) if _is_batch(part)]
+class Inputs:
+    """What a prediction is asked for, in batches that come in the same order each time."""
+
+    def __init__(self, model: nn.Module, x: Any, batch_size: int) -> None:
+        checks.count("batch_size", batch_size)
+        self.reader, self.loader = Reader(model), None
+        if not isinstance(x, DataLoader):
+            self.batches = split(self.reader.inputs(x), batch_size)
+        elif isinstance(x.dataset, IterableDataset):  # a stream may not give its batches twice
+            self.batches = [self._inputs_in(batch) for batch in x]
+        elif _shuffles(x):
+            raise ValueError("x must not shuffle, or no prediction could be matched with its row; use shuffle=False")
+        else:
+            self.loader, self.batches = x, []
+        if not (self.loader or self.batches):
+            raise ValueError("x must hold some examples, got an empty DataLoader")
+        parts = tensors(self.batches[0]) if self.batches else []
+        self.want_gradient = torch.is_grad_enabled() and any(part.requires_grad for part in parts)
+        self.have_rows = not parts or parts[0].ndim > 1
+
+    def __iter__(self) -> Iterator[Tree]:
+        with forked() if self.loader else nullcontext():  # a loader draws a seed even when it does not shuffle
+            return map(self._inputs_in, self.loader) if self.loader else iter(self.batches)
+
+    def name_targets(self, predictive: Any) -> Any:
+        """Let the prediction match a frame of targets by name too."""
+        if "y" in self.reader.columns:
+            predictive.columns = self.reader.columns["y"]
+        return predictive
+
+    def _inputs_in(self, batch: Any) -> Tree:
+        if isinstance(batch, Mapping):
+            batch = _without_labels(batch)
+        elif isinstance(batch, tuple | list) and len(batch) <= 2:
+            both_are_inputs = torch.is_tensor(batch[0]) and not takes(self.reader.model, batch[0])
+            batch = batch if both_are_inputs else batch[0]
+        return self.reader.inputs(batch)
 
 
-def count_rows(name: str, values: Tree) -> int:
-    lengths = {len(part) for part in tensors(values) if part.ndim}
-    if len(lengths) != 1:
-        raise ValueError(f"{name} must hold arrays with one row for each example, got lengths {sorted(lengths)}")
-    return lengths.pop()
+def order_of(loader: DataLoader) -> list[Any]:
+    """The keys of each batch's examples, in one epoch."""
+    return [*(loader.sampler if loader.batch_sampler is None else loader.batch_sampler)]
 
 
-def split(values: Tree, size: int) -> list[Tree]:
-    """In batches of that many rows. What fits in one is left whole, whatever its first axes mean."""
-    if all(not part.ndim or len(part) <= size for part in tensors(values)):
-        return [values]
-    return [take(values, slice(first, first + size)) for first in range(0, count_rows("x", values), size)]
-
-
-def take(values: Tree, rows: Tensor | slice) -> Tree:
-    """Those rows of every tensor."""
-    if isinstance(values, Tensor):
-        return values[rows] if isinstance(rows, slice) else values.index_select(0, rows)
-    return tree_map(lambda part: take(part, rows) if _is_batch(part) else part, values)
-
-
-def check_finite(name: str, values: Tree) -> None:
-    for path, part in tree_flatten_with_path(values)[0]:
-        if isinstance(part, Tensor):
-            mask = path and part.is_floating_point()  # one of several inputs may be added to attention's scores
-            checks.finite(name + keystr(path), part.masked_fill(part.isneginf(), 0) if mask else part)
-
-
-def call(model: nn.Module, x: Tree) -> Any:
-    """The model's output. A dict or tuple is spread over the arguments of its ``forward``, if it fits them."""
-    if isinstance(x, Mapping) and all(isinstance(key, str) for key in x) and _takes(model, **x):
-        return model(**x)
-    if isinstance(x, tuple | list) and len(x) > 1 and _takes(model, *x):
-        return model(*x)
-    return model(x)
-
-
-def logits_of(output: Any) -> Any:
-    """The ``logits`` of an output that has them, such as a Hugging Face model's, and any other output whole."""
-    return output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
-
-
-def widened_all(output: Tree) -> Tree:
-    if isinstance(output, Tensor):
-        return widened(output)
-    return tree_map_only(Tensor, widened, output) if any(part.dtype in HALF for part in tensors(output)) else output
-
-
-def unwrapped(model: nn.Module) -> nn.Module:
-    """The user's own module, from inside torch's wrappers for compiling and for parallel training."""
-    inner = (
-        model.module if isinstance(model, DistributedDataParallel | DataParallel) else model._modules.get("_orig_mod")
-    )
-    return model if inner is None else unwrapped(inner)
+def _shuffles(loader: DataLoader) -> bool:
+    with forked():
+        return isinstance(loader.sampler, RandomSampler) or repr(order_of(loader)) != repr(order_of(loader))
 
 
 def _is_batch(part: object) -> bool:
-    return isinstance(part, Tensor) and part.ndim > 0
+    return isinstance(part, Tensor) and bool(tensors(part)) and part.numel() != 1
 
 
-def _takes(model: nn.Module, /, *arguments: Any, **keywords: Any) -> bool:
-    try:
-        inspect.signature(unwrapped(model).forward).bind(*arguments, **keywords)
-    except TypeError:
-        return False
-    return True
+def _without_labels(batch: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in batch.items() if key != "labels"}
 
 
-def remember_columns(model: nn.Module, x: Any) -> None:
-    """While the model lives, a data frame with these columns in another order is refused."""
-    if hasattr(x, "columns"):
-        _columns[unwrapped(model)] = list(x.columns)
-
-
-def _check_columns(model: nn.Module, table: Any) -> None:
-    given = list(getattr(table, "columns", ()))
-    if (fitted := _columns.get(unwrapped(model), given)) != given and set(fitted) == set(given):
-        raise ValueError(f"x must have its columns in the order that fit saw, {fitted}, got {given}")
-
-
-def _from_pandas(table: Any, keep_integers: bool) -> Tensor:
-    columns = [(table.name or "y", table)] if table.ndim == 1 else list(table.items())
-    for name, column in columns:
-        if column.dtype.kind not in "biuf":
-            raise ValueError(f"the column {name!r} must hold numbers, got {column.dtype}; encode it or leave it out")
-    whole = keep_integers and all(column.dtype.kind != "f" and not column.hasnans for _, column in columns)
-    return torch.as_tensor(table.astype("int64" if whole else "float64").to_numpy().copy())
+def _check_finite(name: str, values: Tree) -> None:
+    for path, part in named_parts(values).items():
+        if isinstance(part, Tensor):
+            mask = path and part.is_floating_point()  # one of several inputs may be added to attention's scores
+            checks.finite(name + path, part.masked_fill(part.isneginf(), 0) if mask else part)

@@ -8,7 +8,8 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from bbb._fit.batches import Batches
-from bbb._fit.fingerprints import data_fingerprint
+from bbb._fit.digests import digest_of_data, repeatable
+from bbb._torch.calling import unwrapped
 
 Value = TypeVar("Value")
 
@@ -19,6 +20,7 @@ class Replicas:
         self.group = self.wrappers[0].process_group if self.wrappers else None
         self.count = distributed.get_world_size(self.group) if self.wrappers else 1
         self.rank = distributed.get_rank(self.group) if self.wrappers else 0
+        self.alone = unwrapped(model) if self.wrappers else model  # the wrapper would wait for the other replicas
 
     def gather(self, value: Value) -> list[Value]:
         """Every replica's value, in the order of their ranks."""
@@ -32,14 +34,14 @@ class Replicas:
             raise ValueError(f"every replica must have the same {name}, got {self.gather(value)}")
 
     def shards(self, batches: Batches) -> int:
-        """Into how many parts the data are split: one for each replica, unless they all hold the same.
+        """Into how many parts the data are split: one for each replica, unless they are seen to hold the same.
 
         The replicas' gradients are averaged. That divides the data's by this number, so the prior's must be too.
         """
         if self.count == 1:
             return 1
         self.check_same("number of batches", len(batches))
-        return len(set(self.gather(data_fingerprint(batches.data))))
+        return len(set(self.gather(digest_of_data(batches) if repeatable(batches) else self.rank)))
 
     def mean(self, measured: dict[str, float]) -> dict[str, float]:
         """Each measurement's mean over the replicas that made it, so that all take the same decisions."""
@@ -50,11 +52,11 @@ class Replicas:
         return {name: sum(found) / len(found) for name, found in values.items()}
 
     @contextmanager
-    def sharing(self, *modules: nn.Module) -> Iterator[None]:
+    def sharing(self, parts: nn.Module) -> Iterator[None]:
         """Inside the block, parameters outside the wrapper, such as a learned noise, stay alike on all replicas too."""
         wrapped = {parameter for wrapper in self.wrappers for parameter in wrapper.parameters()}
         with ExitStack() as hooks:
-            for parameter in nn.ModuleList(modules).parameters() if self.count > 1 else ():
+            for parameter in parts.parameters() if self.count > 1 else ():
                 if parameter.requires_grad and parameter not in wrapped:
                     distributed.broadcast(parameter.detach(), group=self.group, group_src=0)
                     hooks.enter_context(parameter.register_hook(self._averaged))

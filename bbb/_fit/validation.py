@@ -1,27 +1,20 @@
 """Scoring held-out data after each epoch."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import IterableDataset
 
-from bbb._fit.batches import Data, Pair, checked_batches, checked_pair, on_device
-from bbb._fit.inputs import count_rows, tensors
+from bbb._fit.batches import Batches, Data
+from bbb._fit.inputs import Pair
+from bbb._fit.replicas import Replicas
 from bbb._torch.seeding import forked
+from bbb._torch.trees import count_rows, tensors
 from bbb.likelihoods import Likelihood
 from bbb.prediction import BATCH_SIZE, predict
-
-
-class Scored(NamedTuple):
-    """One batch's scores, with the numbers of its examples and of its targets."""
-
-    scores: dict[str, float]
-    rows: int
-    targets: int
 
 
 class Validation:
@@ -29,47 +22,39 @@ class Validation:
 
     def __init__(self, model: nn.Module, likelihood: Likelihood, data: Data, samples: int | None) -> None:
         self.model, self.likelihood, self.samples = model, likelihood, samples
-        self.data = data if isinstance(data, DataLoader) else checked_pair(model, likelihood, data, "validation")
-        if isinstance(data, DataLoader):
-            self.loader: Iterable[Any] = data
-            if isinstance(data.dataset, IterableDataset):  # a stream may not give its batches twice
-                with self._same_noise():
-                    self.loader = [batch for batch in data]  # noqa: C416  (list would ask for its length)
-            for _ in self._loaded():
-                pass
+        self.data = Batches("validation", model, likelihood, data, BATCH_SIZE)
+        self.device = next(model.parameters()).device
+        self.loader: Iterable[Any] | None = self.data.loader
+        if self.data.loader is not None:
+            with forked(self.device):
+                if isinstance(self.data.loader.dataset, IterableDataset):  # a stream may not give its batches twice
+                    self.loader = [batch for batch in self.data.loader]  # noqa: C416  (list would ask for its length)
+                for _ in self.data.checked(self.loader or ()):
+                    pass
 
-    def __call__(self) -> list[Scored]:
-        if isinstance(self.data, DataLoader):
-            return [self._score(pair, sys.maxsize) for pair in self._loaded()]
-        return [self._score(on_device(self.model, self.data), BATCH_SIZE)]
+    def scores(self, replicas: Replicas) -> dict[str, float]:
+        """``error`` and ``rmse`` are means over all the replicas' targets, and the rest over their examples."""
+        batches = [batch for each in replicas.gather(self._scored()) for batch in each]
+        found = dict(batches[0][0])
+        for name in found if len(batches) > 1 else ():
+            power = 2 if name == "rmse" else 1
+            weighted = [(each[name], targets if name in ("error", "rmse") else rows) for each, rows, targets in batches]
+            found[name] = (sum(n * score**power for score, n in weighted) / sum(n for _, n in weighted)) ** (1 / power)
+        return {f"val_{name}": value for name, value in found.items()}
 
-    def _loaded(self) -> Iterator[Pair]:
-        with self._same_noise():
-            batches = iter(self.loader)  # it draws a seed even when it does not shuffle
-        checked = checked_batches(self.model, self.likelihood, batches, "validation")
+    def _scored(self) -> list[tuple[dict[str, float], int, int]]:
+        if self.loader is None:
+            return [self._score(self.data.reader.placed(self.data.pair), BATCH_SIZE)]
+        with forked(self.device):
+            batches, found = self.data.checked(iter(self.loader)), []  # it draws a seed even when it does not shuffle
         while True:
-            with self._same_noise():  # what the caller draws is undone too, as it runs inside this block
-                if (pair := next(checked, None)) is None:
-                    return
-                if count_rows("y", pair[1]):
-                    yield pair
+            with forked(self.device):
+                if (pair := next(batches, None)) is None:
+                    return found
+                found += [self._score(pair, sys.maxsize)] if count_rows("y", pair[1]) else []
 
-    def _same_noise(self) -> AbstractContextManager[None]:
-        return forked(next(self.model.parameters(), torch.empty(0)).device)
-
-    def _score(self, pair: Pair, batch_size: int) -> Scored:
+    def _score(self, pair: Pair, batch_size: int) -> tuple[dict[str, float], int, int]:
         x, y = pair
-        options = {"at_mean": self.samples is None, "batch_size": batch_size}
-        predictive = predict(self.model, self.likelihood, x, self.samples or 1, **options)  # type: ignore[arg-type]
-        return Scored(self.likelihood.scores(predictive, y), count_rows("y", y), sum(map(torch.numel, tensors(y))))
-
-
-def pooled(batches: list[Scored]) -> dict[str, float]:
-    """The scores of all the batches together. ``error`` and ``rmse`` are means over targets, and the rest over examples."""
-    found = dict(batches[0].scores)
-    for name in found if len(batches) > 1 else ():
-        weights = [batch.targets if name in ("error", "rmse") else batch.rows for batch in batches]
-        power = 2 if name == "rmse" else 1
-        total = sum(weight * batch.scores[name] ** power for weight, batch in zip(weights, batches, strict=True))
-        found[name] = (total / sum(weights)) ** (1 / power)
-    return {f"val_{name}": value for name, value in found.items()}
+        at_mean = self.samples is None
+        predictive = predict(self.model, self.likelihood, x, self.samples or 1, at_mean=at_mean, batch_size=batch_size)
+        return self.likelihood.scores(predictive, y), count_rows("y", y), sum(map(torch.numel, tensors(y)))

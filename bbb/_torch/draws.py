@@ -2,7 +2,6 @@
 
 import inspect
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -50,10 +49,9 @@ def pinned(weights: Mapping[Any, Tensor], local: Iterable[nn.Module] = ()) -> It
         if eager:
             _open.discard(block)
     if eager and block.drawn_elsewhere - block.asked:
-        warnings.warn(
+        raise RuntimeError(
             "a Bayesian layer ran in another thread alone, where it drew weights of its own instead of those that "
-            "fit, predict, one_draw or mean_weights had fixed. Call it in the thread that called them.",
-            stacklevel=3,
+            "fit, predict, one_draw or mean_weights had fixed. Call it in the thread that called them."
         )
 
 
@@ -92,10 +90,9 @@ def note_local_draw(posterior: nn.Module) -> None:
         if posterior in block.local_calls:
             block.local_calls[posterior] += 1
             if block.local_calls[posterior] == 2:
-                warnings.warn(
+                raise RuntimeError(
                     "a weight with sampling='local' was used twice in one forward pass. Each use has noise of its own, "
-                    "as if the weights differed, so the loss is not the ELBO. Give that layer sampling='weights'.",
-                    stacklevel=2,
+                    "as if the weights differed, so the loss is not the ELBO. Give that layer sampling='weights'."
                 )
 
 
@@ -128,10 +125,9 @@ def _pin_recomputations(block: _Block) -> None:
         _pin(checkpoint)
     in_a_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
     if in_a_function and block.differentiable and not checkpoints:
-        warnings.warn(
+        raise RuntimeError(
             "a Bayesian layer ran inside an autograd.Function. If its backward pass runs the layer again, it will see "
-            "other weights, and the gradient will be wrong. Use torch.utils.checkpoint, which bbb can follow.",
-            stacklevel=3,
+            "other weights, and the gradient will be wrong. Use torch.utils.checkpoint, which bbb can follow."
         )
 
 

@@ -25,9 +25,9 @@ def seeded(*seeds: int | str, device: torch.device | str = "cpu") -> Iterator[No
         yield
 
 
-def forked(device: torch.device) -> AbstractContextManager[None]:
+def forked(device: torch.device | None = None) -> AbstractContextManager[None]:
     """After the block, the generators of the CPU and of the device are as they were before it."""
-    if _has_generator(device):
+    if device and _has_generator(device):
         return torch.random.fork_rng([device], device_type=device.type)
     return torch.random.fork_rng([], device_type="cpu")
 

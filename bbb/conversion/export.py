@@ -4,7 +4,7 @@ import copy
 
 from torch import nn
 
-from bbb.conversion.drawn import Drawn, restore_parameters
+from bbb._torch.drawn import Drawn, restore_parameters
 from bbb.convolutions import BayesConv1d, BayesConv2d
 from bbb.layers import BayesLayer, BayesLinear, BayesMLP
 from bbb.posterior import GaussianPosterior, posteriors

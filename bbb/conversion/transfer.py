@@ -27,8 +27,8 @@ def centre_prior(model: Model, sigma: float | None = None) -> Model:
         therefore loads only into a model that has been through this function too.
 
     Example:
-        >>> pretrained = torch.nn.Linear(3, 2)
-        >>> to_fine_tune = bbb.centre_prior(bbb.convert(pretrained), sigma=0.1)
+        >>> trained = torch.nn.Linear(3, 2)
+        >>> to_fine_tune = bbb.centre_prior(bbb.convert(trained, pretrained=True), sigma=0.1)
         >>> next_stage = bbb.centre_prior(to_fine_tune)  # after training it
         >>> bbb.kl_divergence(next_stage).item()
         0.0

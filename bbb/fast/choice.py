@@ -11,7 +11,7 @@ from bbb._torch.precision import without_autocast
 from bbb._torch.seeding import seeded
 from bbb.fast import build, safety
 from bbb.fast.step import FusedStep
-from bbb.layers import BayesMLP, locally_sampled
+from bbb.layers import BayesMLP
 from bbb.likelihoods import CategoricalLikelihood, GaussianLikelihood
 from bbb.priors import ScaleMixturePrior
 from bbb.steps import PlainStep
@@ -26,11 +26,8 @@ TOLERANCE = 0.02  # of how far a tensor moved; loose enough for TF32's products
 
 
 def fuse(plain: PlainStep, fused: bool | None = None) -> PlainStep:
-    """The fused step if it applies, and else the plain one. False never fuses, and True raises if it cannot.
-
-    Under local sampling only True fuses, because seeded results of the default belong to the plain step.
-    """
-    if fused is False or (not fused and locally_sampled(plain.model)):
+    """The fused step if it applies, and else the plain one. False never fuses, and True raises if it cannot."""
+    if fused is False:
         return plain
     device = next(plain.model.parameters()).device
     step = FusedStep(plain, compiled=device.type != "cpu")
@@ -99,4 +96,4 @@ def _small_step(case: str, device: torch.device) -> PlainStep:
         model = BayesMLP(SIZES, prior=ScaleMixturePrior(0.5, 0.5, 0.1), init_sigma=0.1)
     adam = torch.optim.Adam(model.to(device, torch.float32).parameters(), eps=0.1)
     options: dict[str, Any] = {"samples": 2, "closed_form": "slab"} if case == "slab" else {}
-    return PlainStep(model, GaussianLikelihood().to(device, torch.float32), adam, **options)
+    return PlainStep(model, GaussianLikelihood(1.0).to(device, torch.float32), adam, **options)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 from torch.optim import Optimizer
 
+from bbb._torch import internals
 from bbb.fast.kernel import BLOCK
 from bbb.fast.network import Pair, Stage, dropout_rates
 from bbb.fast.slots import Mixture, Slot, Trained, fresh_seed, has_exact_slab, parameters_of, settings_of
@@ -38,7 +39,7 @@ class TritonPass:
         self.rules = like.new_zeros(len(slots), 2, 8)
         self.settings = torch.zeros_like(self.rules, dtype=torch.float64)
 
-    def begin(self) -> None:
+    def begin(self, unchanged: bool = False) -> None:
         """Take a seed from torch's generator, and make the first draw."""
         _reset(self.counter, fresh_seed())
         self._describe()
@@ -54,7 +55,7 @@ class TritonPass:
             self._describe()
         self.kl_weight.fill_(kl_weight)
         if self.counts:
-            torch._foreach_add_(self.counts, 1)  # the optimiser's own, for checkpoints
+            internals.increment(self.counts)  # the optimiser's own, for checkpoints
 
     def enqueue(self, gradients: dict[Tensor, Tensor]) -> None:
         """The device's part: update the parameters from the slots' gradients, and draw again."""

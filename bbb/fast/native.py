@@ -21,11 +21,12 @@ class NativePass:
             if isinstance(q := slot.source, GaussianPosterior)
         }
 
-    def begin(self) -> None:
-        """Take a seed from torch's generator, and make the first draw."""
+    def begin(self, unchanged: bool = False) -> None:
+        """Take a seed from torch's generator, and make the first draw. If ``unchanged``, all lies where it lay."""
         samples, seed = len(self.slots[0].w), fresh_seed()
-        self.update = kernel.Update(None, len(self.slots), samples, torch.get_num_threads(), 0, seed)
-        self._describe()
+        if not unchanged:
+            self._describe()
+        self.update = kernel.Update(self.weights, len(self.slots), samples, torch.get_num_threads(), 0, seed)
         self.draw()
 
     def draw(self) -> None:
@@ -33,8 +34,11 @@ class NativePass:
 
     def __call__(self, kl_weight: float, gradients: dict[Tensor, Tensor]) -> None:
         """Update the parameters from the slots' gradients, and draw again. ``gradients`` is room for the whole ones."""
-        if self.described != self._changeable():
+        if self.direct != [slot.direct is None for slot in self.slots]:
             self._describe()
+            self.update.weights = self.weights
+        if self.settings != (settings := settings_of(self.optimizer)):
+            self._set_rates(settings)
         outputs = [(self.parameters[value], address(room, value.numel())) for value, room in gradients.items()]
         try:
             for parameter, room in outputs:
@@ -44,14 +48,17 @@ class NativePass:
             for parameter, _ in outputs:
                 parameter.grad = None
 
-    def _changeable(self) -> list[object]:
-        return [*settings_of(self.optimizer), *(slot.direct is None for slot in self.slots)]
+    def _set_rates(self, settings: list[list[float]]) -> None:
+        self.settings = settings
+        for group, (lr, weight_decay, epsilon, *betas) in zip(self.optimizer.param_groups, settings, strict=True):
+            for parameter in filter(None, map(self.parameters.get, group["params"])):
+                parameter.lr, parameter.weight_decay, parameter.epsilon = lr, weight_decay, epsilon
+                parameter.beta1, parameter.beta2 = betas or (0, 0)
 
     def _describe(self) -> None:
         """Tell the kernel where everything lies, and the optimiser's settings."""
-        self.described = self._changeable()
+        self.direct, self.settings = [slot.direct is None for slot in self.slots], settings_of(self.optimizer)
         self.weights = (kernel.Weights * len(self.slots))(*map(self._weights, self.slots))
-        self.update.weights = self.weights
         self.parameters = {
             value: parameter
             for slot, weights in zip(self.slots, self.weights, strict=True)
@@ -60,7 +67,7 @@ class NativePass:
 
     def _weights(self, slot: Slot) -> kernel.Weights:
         source, size = slot.source, slot.w[0].numel()
-        all_draws = size * self.update.samples
+        all_draws = size * len(slot.w)
 
         def parameter(value: Tensor) -> kernel.Parameter:
             p = Trained.by(self.optimizer, value)

@@ -1,16 +1,12 @@
 """What the fused step knows to be safe. Anything that is not listed here is left to the plain step."""
 
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules import module as every_module
 from torch.optim import SGD, Adam, Optimizer
-from torch.optim import optimizer as every_optimizer
-from torch.overrides import _get_current_function_mode_stack
-from torch.utils._device import DeviceContext
 
+from bbb._torch import internals
 from bbb._torch.precision import autocasts
 from bbb.fast.kernel import is_plain
 from bbb.posterior import GaussianPosterior, posteriors
@@ -19,7 +15,6 @@ from bbb.steps import PlainStep
 
 # The optimiser's other options must be off. The last two change nothing while they are.
 KNOWN_OPTIONS = ("lr", "betas", "eps", "weight_decay", "foreach", "dampening")
-CALL_HOOKS = ("forward_pre_hooks", "forward_hooks", "backward_pre_hooks", "backward_hooks")
 ELSEWHERE = "it knows CPUs and CUDA devices alone"
 WRAPPERS = ("torch.nn.parallel", "torch.distributed")
 
@@ -39,11 +34,8 @@ def obstacle(step: PlainStep, held: list[Tensor], device: torch.device) -> str |
 def is_unwatched(model: nn.Module, device: torch.device) -> bool:
     """Whether nothing would notice if the model's modules were not called."""
     return not (
-        any(getattr(every_module, f"_global_{hooks}") for hooks in CALL_HOOKS)
-        or any(getattr(module, f"_{hooks}") for module in model.modules() for hooks in CALL_HOOKS)
-        or any(map(_is_patched, model.modules()))
-        or any(not isinstance(mode, DeviceContext) for mode in _get_current_function_mode_stack())
-        or torch._C._len_torch_dispatch_stack()
+        internals.all_calls_are_watched()
+        or any(internals.hooks_of(module) or _is_patched(module) for module in model.modules())
         or torch.is_anomaly_enabled()
         or autocasts(device)
     )
@@ -63,12 +55,9 @@ def _of_optimizer(optimizer: Optimizer) -> str | None:
     for group in optimizer.param_groups:
         if option := next((name for name in optimizer.defaults if name not in KNOWN_OPTIONS and group.get(name)), None):
             return f"it lacks the optimiser's option {option}"
-    hooks = optimizer._optimizer_step_pre_hooks, optimizer._optimizer_step_post_hooks
-    if any((*hooks, every_optimizer._global_optimizer_pre_hooks, every_optimizer._global_optimizer_post_hooks)):
+    if internals.steps_are_hooked(optimizer):
         return "it would skip the optimiser's hooks"
-    own: Any = vars(optimizer).get("step")  # a scheduler wraps it, to see that it is called
-    by_scheduler = hasattr(own, "_wrapped_by_lr_sched") and getattr(own, "__wrapped__", None) is type(optimizer).step
-    if (own is not None and not by_scheduler) or "zero_grad" in vars(optimizer):
+    if internals.has_own_step(optimizer) or "zero_grad" in vars(optimizer):
         return "one of the optimiser's methods has been replaced"
     return None
 
@@ -88,7 +77,7 @@ def _of_model(model: nn.Module) -> str | None:
 def _of_parameters(step: PlainStep, held: list[Tensor], device: torch.device) -> str | None:
     trained = [parameter for group in step.optimizer.param_groups for parameter in group["params"]]
     every = {*step.model.parameters(), *trained}
-    if any(parameter._backward_hooks or parameter._post_accumulate_grad_hooks for parameter in every):
+    if internals.are_hooked(every):
         return "it would skip the parameters' hooks"
     if not set(trained).issuperset(held) or not all(parameter.requires_grad for parameter in held):
         return "a posterior is frozen"

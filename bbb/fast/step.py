@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from bbb._fit.inputs import Tree, call
+from bbb._torch import internals
+from bbb._torch.calling import call
 from bbb._torch.draws import pin_compiled_checkpoints, pinned
 from bbb._torch.precision import without_autocast
+from bbb._torch.trees import Tree
 from bbb.fast import build, safety
 from bbb.fast.gpu import TritonNetwork, TritonPass
 from bbb.fast.graphs import Graphs
@@ -31,7 +33,9 @@ class FusedStep(PlainStep):
     update: NativePass | TritonPass
 
     def __init__(self, plain: PlainStep, *, compiled: bool = False) -> None:
-        super().__init__(plain.model, plain.likelihood, plain.optimizer, plain.samples, plain.closed_form)
+        super().__init__(
+            plain.model, plain.likelihood, plain.optimizer, plain.samples, plain.closed_form, plain.undisturbed
+        )
         self.compiled, self.device = compiled, next(self.model.parameters()).device
         self.built_for: object = None
         self.addresses: list[object] | None = None  # of what the pass holds, when it made its draw
@@ -43,23 +47,24 @@ class FusedStep(PlainStep):
         return self.obstacle is None
 
     def epoch(self, batches: Iterable[tuple[Tree, Tree]], kl_weights: Sequence[float]) -> Tensor:
-        self.begin_epoch()
+        # No code of the user's runs inside a perceptron, so there the last epoch's plan may still hold.
+        self.begin_epoch(self.undisturbed and self.fused and bool(self.network) and self.addresses == self._addresses())
         numbered = enumerate(zip(batches, kl_weights, strict=True), start=1)
         return torch.stack([self(x, y, share, i == len(kl_weights)) for i, ((x, y), share) in numbered])
 
-    def begin_epoch(self) -> None:
-        self._plan()
+    def begin_epoch(self, unchanged: bool = False) -> None:
+        if not unchanged:
+            self._plan()
         if self.fused:
-            self.optimizer.zero_grad()
-            self.optimizer._opt_called = True  # type: ignore[attr-defined]  # or a scheduler would warn
-            self.update.begin()
+            internals.count_as_stepped(self.optimizer)
+            self.update.begin(unchanged)
             if self.network:
                 self.network.begin()
-            self.addresses, self.versions = self._addresses(), self._versions()
+            self.addresses, self.versions = self._addresses(), internals.versions(self.held)
 
     def refresh(self) -> None:
         """Begin again if a parameter has been edited or replaced since the last draw, or Adam's state replaced."""
-        if self.fused and (self.addresses != self._addresses() or self.versions != self._versions()):
+        if self.fused and (self.addresses != self._addresses() or self.versions != internals.versions(self.held)):
             self.begin_epoch()
 
     def __call__(self, x: Tree, y: Tree, kl_weight: float, keep_gradients: bool = False) -> Tensor:
@@ -83,7 +88,7 @@ class FusedStep(PlainStep):
             for parameter, gradient in gradients.items():
                 parameter.grad = gradient
         torch.autograd.graph.increment_version(self.held)
-        self.versions = self._versions()
+        self.versions = internals.versions(self.held)
         return cost
 
     def _replayed(self, x: Tensor, y: Tensor, kl_weight: float) -> Tensor:
@@ -152,10 +157,6 @@ class FusedStep(PlainStep):
             return layers if alike and free and self.samples == 1 and not self.compiled else None
         ordinary = not all(isinstance(source, GaussianPosterior) for source in weights_of(layers))
         return None if ordinary and self.samples > 1 else layers  # an ordinary weight has one row for its gradient
-
-    def _versions(self) -> list[int]:
-        """Torch counts each edit in place, but not one through ``.data``: that shows in the draws a step late."""
-        return [parameter._version for parameter in self.held]
 
     def _addresses(self) -> list[object]:
         """Where the parameters and Adam's state lie now. If that changes, the kernel's pointers are stale."""

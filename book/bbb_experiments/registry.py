@@ -36,6 +36,7 @@ EXPERIMENTS = {
     "bandit": Experiment("bandit.Bandit", {"figure6": "plan"}),
     "calibration": Experiment("calibration.Calibration"),
     "nuts": Experiment("nuts.Nuts"),
+    "tables": Experiment("tables.Tables"),
     "bench": Experiment("bench.Bench", plan=None),
 }
 

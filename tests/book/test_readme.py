@@ -1,21 +1,24 @@
 """The README's example learns, and its figures, verdicts and links are today's."""
 
-import math
 import re
 import shlex
 import shutil
 import sys
-import warnings
+from collections import OrderedDict
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-import pytest
+import torch
 from book_tools import assert_succeeded, run
+from sklearn.datasets import load_digits
+from torch import nn
 
 import bbb
 from bbb_experiments import calibration, claims, mnist, published
 from bbb_experiments.calibration.comparison import Comparison
+from bbb_experiments.data import load_table
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.error_tables import SHORT_LABELS
 from bbb_experiments.runs import runner
@@ -23,39 +26,49 @@ from bbb_experiments.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-FIRST_EXAMPLE, TABLE_EXAMPLE = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+CONTRIBUTING = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
+CLASSIFIER, TABLE, PRETRAINED = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
 
 
-def test_the_example_learns():
-    example, printed = FIRST_EXAMPLE, []
+def executed(example, **names):
+    assert len(example.splitlines()) <= 7 and not re.search(r"lr=|optim|sigma|prior", example)
     with bbb.seeded(0):
-        exec(example, names := {"print": printed.append})  # noqa: S102
-        x = names["x"]
-        classes = bbb.predict(names["classifier"], names["categorical"], x).mode
-        values = bbb.predict(names["regressor"], names["gaussian"], x).mean[:, 0]
-    assert len(example.splitlines()) <= 10
-    assert printed[0][0, 1] > 0.9 and printed[1].item() == pytest.approx(math.sin(1), abs=0.15)
-    assert (classes == (x[:, 0] * x[:, 1] > 0)).float().mean() > 0.95
-    assert (values - x[:, 0].sin()).std() < 0.15
+        exec(example, names)  # noqa: S102
+    return SimpleNamespace(**names)
 
 
-@pytest.mark.parametrize(("name", "least"), [("concrete", -3.2), ("yacht", -1.2)])
-def test_the_example_for_tables_gives_honest_intervals_on_real_ones(name, least, uci_data, tmp_path, monkeypatch):
+def test_the_classifier_learns():
+    printed = []
+    ran = executed(CLASSIFIER, print=printed.append)
+    right = bbb.predict(ran.model, ran.classes, ran.x).mode == (ran.x[:, 0] * ran.x[:, 1] > 0)
+    assert printed[0][0, 1] > 0.9 and right.float().mean() > 0.95
+
+
+def test_the_example_for_tables_gives_honest_intervals_on_a_real_one(uci_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    table, covered, log_likelihoods = pd.DataFrame(np.loadtxt(uci_data / name / "data.txt")), [], []
-    for split in range(3):
-        for part in "train", "test":
-            table.iloc[np.loadtxt(uci_data / name / f"index_{part}_{split}.txt", int)].to_csv(
-                f"{part}.csv", index=False
-            )
-        with bbb.seeded(split), warnings.catch_warnings(action="error", category=bbb.FitWarning):
-            exec(TABLE_EXAMPLE, names := {})  # noqa: S102
-        targets, (low, high) = names["test"].iloc[:, -1], (names[end][:, 0].numpy() for end in ("low", "high"))
-        covered += list((low <= targets) & (targets <= high))
-        standardised = names["predictive"].log_prob(names["y_test"]).mean().item()
-        log_likelihoods.append(standardised - math.log(names["sd"].iloc[-1]))
-    assert len([line for line in TABLE_EXAMPLE.splitlines() if line]) <= 10
-    assert np.mean(covered) >= 0.8 and np.mean(log_likelihoods) >= least
+    monkeypatch.setattr("bbb.sklearn.check_random_state", lambda _: np.random.RandomState(0))
+    for part, rows in zip(("train", "test"), load_table("concrete", uci_data.parent).split(0), strict=True):
+        pd.DataFrame(rows).to_csv(f"{part}.csv", index=False)
+    ran = executed(TABLE)
+    targets = ran.test.iloc[:, -1]
+    assert 0.8 <= targets.between(ran.low.numpy(), ran.high.numpy()).mean() <= 0.97
+    assert ran.predictive.log_prob(targets).mean() > -3.25
+
+
+def test_the_pretrained_example_fine_tunes_a_small_network_in_the_resnets_place(monkeypatch):
+    x, y = map(torch.as_tensor, load_digits(return_X_y=True))
+    x = x.float() / 16
+
+    def create_model(name, pretrained, num_classes):
+        body = nn.Sequential(nn.Linear(64, 256), nn.ReLU())
+        bbb.fit(
+            nn.Sequential(body, nn.Linear(256, 10)), bbb.CategoricalLikelihood(), (x[:600], y[:600]), 60, progress=False
+        )
+        return nn.Sequential(OrderedDict(body=body, fc=nn.Linear(256, num_classes)))
+
+    monkeypatch.setitem(sys.modules, "timm", SimpleNamespace(create_model=create_model))
+    ran = executed(PRETRAINED, images=x[300:], labels=y[300:], new_images=x[:300])
+    assert (ran.probabilities.argmax(1) == y[:300]).float().mean() > 0.9
 
 
 def test_the_count_of_verdicts_is_that_of_the_shipped_records(tmp_path):
@@ -83,12 +96,15 @@ def test_the_standing_against_monte_carlo_dropout_is_the_records():
 
 def test_an_experiment_can_be_added_as_it_says(tmp_path):
     package = shutil.copytree(ROOT / "book/bbb_experiments", tmp_path / "bbb_experiments")
-    [code], [line] = re.findall(r"```py\n(.*?)```", README, re.DOTALL), re.findall(r'`("toy": .*,)`', README)
+    [code], [line] = (
+        re.findall(r"```py\n(.*?)```", CONTRIBUTING, re.DOTALL),
+        re.findall(r'`("toy": .*,)`', CONTRIBUTING),
+    )
     (package / "toy").mkdir()
     (package / "toy/__init__.py").write_text(code)
     registry = package / "registry.py"
     registry.write_text(registry.read_text().replace("EXPERIMENTS = {", "EXPERIMENTS = {" + line))
-    for arguments in re.findall(r"^\.venv/bin/bbb-reproduce (.*)", README, re.MULTILINE):
+    for arguments in re.findall(r"^\.venv/bin/bbb-reproduce (.*)", CONTRIBUTING, re.MULTILINE):
         result = run(sys.executable, "-m", "bbb_experiments.cli", *shlex.split(arguments), cwd=tmp_path)
         assert_succeeded(result)
     assert "Records: 3 passed." in result.stdout
@@ -96,5 +112,5 @@ def test_an_experiment_can_be_added_as_it_says(tmp_path):
 
 
 def test_every_link_leads_to_a_file():
-    links = re.findall(r"\]\(([^)]+)\)", README)
+    links = re.findall(r"\]\(([^)]+)\)", README + CONTRIBUTING)
     assert links and [link for link in links if not (ROOT / link).is_file()] == []

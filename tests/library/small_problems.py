@@ -52,6 +52,7 @@ def two_targets(rows=20, seed=0):
 def train(model, data=None, epochs=2, likelihood=None, **options):
     """``fit`` with small, quiet and repeatable defaults, on the plain step."""
     options = {"batch_size": 8, "seed": 0, "fused": False, "progress": False} | options
+    options = options if "optimizer" in options else {"lr": 1e-3} | options
     data = two_classes() if data is None else data
     return bbb.fit(model, likelihood or bbb.CategoricalLikelihood(), data, epochs, **options)
 

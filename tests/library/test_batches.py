@@ -28,7 +28,7 @@ def spoilt(values, bad):
 @given(st.integers(1, 30), st.integers(1, 40))
 def test_an_epoch_holds_each_row_once_beside_its_own_target(rows, batch_size):
     y = torch.arange(rows)
-    batches = Batches(nn.Linear(1, 1), bbb.GaussianLikelihood(), (y[:, None].float(), y), batch_size)
+    batches = Batches("data", nn.Linear(1, 1), bbb.GaussianLikelihood(1.0), (y[:, None].float(), y), batch_size)
     xs, ys = zip(*batches, strict=True)
     assert len(ys) == len(batches) == math.ceil(rows / batch_size)
     assert all(len(batch) == batch_size for batch in ys[:-1])
@@ -47,7 +47,7 @@ def test_other_forms_of_the_same_data_train_alike(data, device):
 
 
 def test_a_loader_validates_as_its_tensors_do():
-    for likelihood, pair in (bbb.CategoricalLikelihood(), (X, Y)), (bbb.GaussianLikelihood(), two_targets()):
+    for likelihood, pair in (bbb.CategoricalLikelihood(), (X, Y)), (bbb.GaussianLikelihood(1.0), two_targets()):
         loaded, whole = (
             train(network(init_sigma=0.3), pair, 2, likelihood, validation=form(*pair)) for form in FORMS.values()
         )
@@ -80,7 +80,7 @@ def test_a_target_that_is_not_finite_is_named(argument, form):
     x, y = two_targets()
     given = {"data": (x, y), argument: FORMS[form](x, spoilt(y, math.inf))}
     with pytest.raises(ValueError, match=f"y in {argument} must be finite, got inf"):
-        train(network(), likelihood=bbb.GaussianLikelihood(), **given)
+        train(network(), likelihood=bbb.GaussianLikelihood(1.0), **given)
 
 
 class Stream(IterableDataset):
@@ -94,8 +94,8 @@ class Stream(IterableDataset):
         ({"data": (X, Y[:5])}, ValueError, "data must have as many targets as inputs, .* got 5 and 20"),
         ({"data": (X[:0], Y[:0])}, ValueError, "data must have .* some of each, got 0 and 0"),
         ({"data": TensorDataset(X, Y)}, TypeError, r"data must be a pair \(x, y\), got TensorDataset"),
-        ({"data": loader(X, Y, Y)}, TypeError, r"each batch of data must be a pair \(x, y\), got list of 3"),
-        ({"data": DataLoader(X, batch_size=2)}, TypeError, "each batch of data must be a pair .* got Tensor"),
+        ({"data": loader(X, Y, Y)}, TypeError, r"data must be a pair \(x, y\), got list of 3"),
+        ({"data": DataLoader(X, batch_size=2)}, TypeError, "data must be a pair .* got Tensor"),
         ({"data": DataLoader(Stream())}, TypeError, "data needs a length"),
         ({"validation": loader(X[:0], Y[:0])}, ValueError, "validation must hold some examples"),
     ],

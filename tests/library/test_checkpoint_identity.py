@@ -15,6 +15,7 @@ import bbb
 
 # ruff: noqa: F811
 X, Y = two_classes()
+EDITED = "is of other code: at its weights, the cost of a batch was"
 ROWS, EXAMPLES = TensorDataset(X, Y), [*zip(X, Y, strict=True)]
 
 
@@ -33,7 +34,7 @@ class Scaled(nn.Module):
 
     def forward(self, x):
         self.calls += 1
-        return self.factor * self.function(x)
+        return (self.factor * self.function(x)).clamp(-9, self.limit)
 
 
 def squashing():
@@ -71,27 +72,30 @@ RUNS = {  # each from 0, and from 1
     "listed batches": (lambda i: {"data": DataLoader(ROWS, batch_sampler=[[i, 2], [3, 4]])}, "data="),
     "shuffling": (lambda i: {"data": DataLoader(ROWS, 4, shuffle=bool(i))}, "data="),
     "pruning": (lambda i: {"model": bbb.prune(network(), 0.1 + i / 2)}, "pruning="),
-    "an option that was off": (lambda i: activated(lambda: Scaled(limit=[None, 5.0][i])), "limit=None, got 5.0"),
+    "an option that was off": (lambda i: activated(lambda: Scaled(limit=[None, 0.01][i])), EDITED),
     "milestones": (lambda i: grouped(schedule=lambda o: schedules.MultiStepLR(o, [[1], [30, 60]][i])), "milestones"),
     "a function in forward": (
         lambda i: activated([squashing(), rectifying()][i]),
-        r"forward=\['tanh'\], got \['relu'\]",
+        EDITED,
     ),
     "an activation": (lambda i: activated([nn.ReLU, nn.Tanh][i]), "'model.1: ReLU', got 'model.1: Tanh'"),
-    "a dropout rate": (lambda i: activated(lambda: nn.Dropout(0.1 + i / 2)), r"model\.1\.p=0\.1, got 0\.6"),
-    "an attribute": (lambda i: activated(lambda: Scaled(1.0 + i)), r"model\.1\.factor"),
-    "a function": (lambda i: activated(lambda: Scaled(function=[torch.tanh, torch.relu][i])), "'tanh', got 'relu'"),
-    "a prior of ones own": (lambda i: {"model": network(prior=Laplace(1 + i))}, "the prior of model.0.weight"),
-    "torch's prior": (lambda i: {"model": network(prior=torch.distributions.Laplace(0, 1 + i))}, "the prior of"),
-    "a prior's centre": (lambda i: {"model": bbb.centre_prior(network(init_mu_std=1 + i))}, "the prior of"),
+    "a dropout rate": (lambda i: activated(lambda: nn.Dropout(0.1 + i / 2)), r"p=0\.1.*, got .*p=0\.6"),
+    "an attribute": (lambda i: activated(lambda: Scaled(1.0 + i)), EDITED),
+    "a function": (lambda i: activated(lambda: Scaled(function=[torch.tanh, torch.relu][i])), EDITED),
+    "a prior of ones own": (lambda i: {"model": network(prior=Laplace(1 + i))}, "the prior's log density"),
+    "torch's prior": (
+        lambda i: {"model": network(prior=torch.distributions.Laplace(0, 1 + i))},
+        "the prior's log density",
+    ),
+    "a prior's centre": (lambda i: {"model": bbb.centre_prior(network(init_mu_std=1 + i))}, "centres="),
     "a group's rate": (lambda i: grouped(rate=0.1 + i), r"group 1's lr=0\.1, got 1\.1"),
     "a group's members": (lambda i: grouped(split=i), "groups="),
-    "T_max": (lambda i: grouped(schedule=lambda o: schedules.CosineAnnealingLR(o, 5 + i)), "T_max=5, got 6"),
+    "T_max": (lambda i: grouped(schedule=lambda o: schedules.CosineAnnealingLR(o, 5 + i)), r"T_max.*=5, got 6"),
     "a lambda": (
         lambda i: grouped(schedule=lambda o: schedules.LambdaLR(o, lambda e: (0.5 + i / 4) ** e)),
         "lr_lambdas",
     ),
-    "a later schedule": (lambda i: grouped(schedule=lambda o: in_turn(o, 0.5 + i / 4)), "scheduler"),
+    "a later schedule": (lambda i: grouped(schedule=lambda o: in_turn(o, 0.5 + i / 4)), "gamma"),
     "a plateau's rate": (
         lambda i: grouped(0.1 + i, schedule=lambda o: schedules.ReduceLROnPlateau(o, "max", patience=0)),
         "lr=",
@@ -99,7 +103,6 @@ RUNS = {  # each from 0, and from 1
 }
 
 
-@pytest.mark.filterwarnings("error:the run in")
 @pytest.mark.parametrize("name", RUNS)
 def test_another_run_is_refused_and_the_same_one_resumes_with_new_objects_or_with_its_own(name, path):
     def run(number):
@@ -146,11 +149,25 @@ def test_ctrl_c_while_saving_is_an_interrupt_and_loses_nothing(path, monkeypatch
     assert len(train(**run, epochs=3, checkpoint=path)) == 3 and list(path.parent.iterdir()) == [path]
 
 
-def test_what_on_epoch_changed_and_a_checkpoint_cannot_restore_is_named(path):
+def test_what_on_epoch_changed_and_a_checkpoint_cannot_restore_must_be_changed_again(path):
     model = network()
     train(model, checkpoint=path, on_epoch=lambda _: model[0].requires_grad_(False) and None)
-    with pytest.warns(UserWarning, match="had changed groups, which a checkpoint does not restore"):
-        train(network(), checkpoint=path)
+    assert_refused(path, "had come to groups=.*make that change again")
+    (model := network())[0].requires_grad_(False)
+    assert len(train(model, epochs=3, checkpoint=path)) == 3
+
+
+def test_a_number_edited_in_forward_is_refused(path):
+    def scaled(factor):
+        return network(activation=type("Activation", (nn.Module,), {"forward": lambda _, x: factor * x}))
+
+    train(scaled(1.0), checkpoint=path)
+    assert_refused(path, EDITED, scaled(1.1))
+
+
+def test_a_run_under_the_default_rates_cannot_be_lengthened(path):
+    train(network(), checkpoint=path, lr=None)
+    assert_refused(path, "epochs=2, got 3", epochs=3, lr=None)
 
 
 @pytest.mark.usefixtures("kernel")

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 import bbb
-from bbb._fit.checkpoints import FORMAT_VERSION
+from bbb.checkpoints import FORMAT_VERSION
 
 
 @pytest.fixture
@@ -52,6 +52,13 @@ RUNS = {
         "data": two_targets(),
         "likelihood": bbb.GaussianLikelihood(learn=True),
     },
+    "every default": lambda: {
+        "model": network(),
+        "data": two_targets(),
+        "likelihood": bbb.GaussianLikelihood(),
+        "lr": None,
+    },
+    "one cycle": lambda: scheduled(lambda adam: optim.lr_scheduler.OneCycleLR(adam, 0.1, epochs=5, steps_per_epoch=3)),
     "dropout": lambda: {"model": ordinary_network(0.5)},
     "batch norm": lambda: {"model": nn.Sequential(network(), nn.BatchNorm1d(2))},
     "a loader's generator": lambda: shuffled(sampler=False),
@@ -82,7 +89,7 @@ def test_an_interrupted_run_ends_bit_for_bit_as_a_whole_one(name, fused, path, d
 
         options |= (RUNS | PLAIN_RUNS)[name]() | {"validation_samples": 2}
         history = train(epochs=5, on_epoch=on_epoch, fused=fused, device="cpu" if fused else device, **options)
-        return history, options["model"].state_dict()
+        return history, [options[part].state_dict() for part in ("model", "likelihood") if part in options]
 
     trained_epochs = []
     whole, whole_state = run()

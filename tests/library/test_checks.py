@@ -30,9 +30,18 @@ BAD_SETTINGS = {
     "BayesMLP init_sigma": (network, NOT_POSITIVE),
     "BayesMLP init_mu_std": (network, NEGATIVE),
     "BayesMLP sampling": (network, ("flipout", None)),
-    "negative_elbo samples": (lambda **bad: bbb.negative_elbo(network(), CLASSES, X, Y, **bad), NOT_A_COUNT),
-    "negative_elbo kl_weight": (lambda **bad: bbb.negative_elbo(network(), CLASSES, X, Y, **bad), NEGATIVE),
-    "negative_elbo kl_scale": (lambda **bad: bbb.negative_elbo(network(), CLASSES, X, Y, **bad), NEGATIVE),
+    "negative_elbo samples": (
+        lambda **bad: bbb.negative_elbo(network(), CLASSES, X, Y, **{"kl_weight": 1} | bad),
+        NOT_A_COUNT,
+    ),
+    "negative_elbo kl_weight": (
+        lambda **bad: bbb.negative_elbo(network(), CLASSES, X, Y, **{"kl_weight": 1} | bad),
+        NEGATIVE,
+    ),
+    "negative_elbo kl_scale": (
+        lambda **bad: bbb.negative_elbo(network(), CLASSES, X, Y, **{"kl_weight": 1} | bad),
+        NEGATIVE,
+    ),
     "kl_divergence samples": (lambda **bad: bbb.kl_divergence(network(), **bad), NOT_A_COUNT),
     "kl_weights batches": (bbb.kl_weights, NOT_A_COUNT),
     "kl_weights scheme": (lambda **bad: bbb.kl_weights(3, **bad), ("blundell",)),

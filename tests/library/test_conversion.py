@@ -13,7 +13,8 @@ from torch.nn.utils import parametrizations, prune
 
 import bbb
 
-pytestmark = pytest.mark.filterwarnings("error:These stay ordinary", "error:No layer")
+pytestmark = pytest.mark.filterwarnings("error:These stay ordinary")
+convert = partial(bbb.convert, pretrained=False)
 KL_OF_ONE_WEIGHT = 1.9326  # N(0.5, 0.1^2) from N(0, 1)
 
 
@@ -27,7 +28,7 @@ def check(model, x, left=(), **options):
     """Convert with next to no noise; check the output, and that the warning names exactly the modules in ``left``."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        converted = bbb.convert(model, init_sigma=1e-9, **options)
+        converted = convert(model, init_sigma=1e-9, **options)
     report = "\n".join(str(warning.message) for warning in caught)
     assert re.findall(r"^  (.+?): ", report, re.MULTILINE) == list(left)
     assert set(model.parameters()).isdisjoint(converted.parameters())
@@ -65,7 +66,7 @@ def test_resnet18_keeps_its_output_there_and_back(device):
 @pytest.mark.parametrize("place", [{"dtype": torch.float64}, {"dtype": torch.bfloat16}, {"device": "meta"}])
 def test_a_bare_linear_layer_keeps_its_device_and_dtype(place):
     layer, prior = nn.Linear(3, 2, bias=False, **place), bbb.ScaleMixturePrior()
-    converted = bbb.convert(layer, prior=prior, sampling="local", init_sigma=0.5)
+    converted = convert(layer, prior=prior, sampling="local", init_sigma=0.5)
     assert repr(converted) == repr(bbb.BayesLinear(3, 2, bias=False, prior=prior, sampling="local"))
     assert [(p.device, p.dtype) for p in converted.parameters()] == [(layer.weight.device, layer.weight.dtype)] * 2
     assert type(layer) is nn.Linear and isinstance(layer.weight, nn.Parameter)
@@ -73,7 +74,7 @@ def test_a_bare_linear_layer_keeps_its_device_and_dtype(place):
 
 def test_the_copy_starts_at_the_given_weights_and_sigma_and_draws_no_random_numbers():
     layer, state = nn.Linear(3, 2), torch.get_rng_state()
-    converted = bbb.convert(layer, init_sigma=0.3)
+    converted = convert(layer, init_sigma=0.3)
     assert torch.equal(converted.weight.mu, layer.weight) and torch.equal(converted.bias.mu, layer.bias)
     torch.testing.assert_close(converted.weight.sigma, torch.full((2, 3), 0.3))
     assert torch.equal(torch.get_rng_state(), state)
@@ -99,8 +100,8 @@ def test_extra_attributes_and_unregistered_references_survive():
 
 def test_bayesian_layers_keep_their_own_prior():
     old, new = bbb.GaussianPrior(2.0), bbb.GaussianPrior(3.0)
-    converted = bbb.convert(nn.Sequential(bbb.BayesLinear(2, 2, prior=old), nn.Linear(2, 2)), new)
-    assert [q.prior for q in bbb.posteriors(bbb.convert(converted))] == [old, old, new, new]
+    converted = convert(nn.Sequential(bbb.BayesLinear(2, 2, prior=old), nn.Linear(2, 2)), new)
+    assert [q.prior for q in bbb.posteriors(convert(converted))] == [old, old, new, new]
 
 
 class Doubled(nn.Linear):
@@ -116,14 +117,11 @@ def altered(change):
     return build
 
 
-@pytest.mark.filterwarnings("ignore:.*weight_norm.*deprecated")
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
         (lambda: Doubled(4, 4), "Doubled is a subclass"),
         (altered(parametrizations.weight_norm), "computed from other parameters"),
-        (altered(nn.utils.weight_norm), "computed from other parameters"),
-        (altered(lambda layer: prune.l1_unstructured(layer, "weight", 0.5)), "computed from other parameters"),
         (altered(lambda layer: layer.register_forward_hook(lambda _, x, y: -y)), "hooks"),
         (altered(lambda layer: layer.register_forward_pre_hook(lambda _, x: -x[0])), "hooks"),
         (altered(lambda layer: setattr(layer, "forward", torch.tanh)), "forward has been replaced"),
@@ -140,14 +138,14 @@ def test_an_unsafe_layer_is_left_working_and_reported(build, reason):
 def test_lazy_layers_are_left_until_they_have_run():
     model, x = nn.Sequential(nn.LazyLinear(4), nn.LazyBatchNorm1d(), nn.Linear(4, 4)), torch.randn(5, 3)
     with pytest.warns(UserWarning, match="0: it is lazy"):
-        assert bbb.convert(model)(x).shape == (5, 4)
+        assert convert(model)(x).shape == (5, 4)
     model(x)
     assert counted_weights(check(model, x)[0]) == 16 + 20
 
 
 def test_complex_weights_are_left():
-    _, report = check(nn.Linear(2, 2, dtype=torch.cfloat), torch.randn(2, dtype=torch.cfloat), ["the model itself"])
-    assert report.startswith("No layer of the model could be made Bayesian.")
+    with pytest.raises(ValueError, match="no layer of the model could be made Bayesian\n.*not plain tensors of real"):
+        convert(nn.Linear(2, 2, dtype=torch.cfloat))
 
 
 def test_a_tie_to_an_embedding_holds_back_every_layer_along_it():
@@ -185,90 +183,46 @@ def test_a_transformer_encoder_keeps_working(training, stacked):
 
 
 def test_a_transformer_decoder_has_its_feed_forward_layers_converted():
-    with pytest.warns(UserWarning, match="out_proj: MultiheadAttention.forward may read"):
-        converted = bbb.convert(nn.TransformerDecoderLayer(4, 2, 8))
+    with pytest.warns(UserWarning, match="out_proj: MultiheadAttention reads its weights"):
+        converted = convert(nn.TransformerDecoderLayer(4, 2, 8))
     assert converted(torch.randn(3, 2, 4), torch.randn(5, 2, 4)).shape == (3, 2, 4)
     assert counted_weights(converted) == 40 + 36
 
 
-def transposed(layer, x):
-    return linear(x, layer.weight.t())
-
-
 class Parent(nn.Module):
-    """Each method but the first few is a way to write ``forward``."""
-
-    def __init__(self):
+    def __init__(self, read):
         super().__init__()
-        self.first, self.body = nn.Linear(4, 4), stack(2)
-        self.bias = nn.Parameter(torch.ones(4))
-        self.reset_parameters()
+        self.first, self.last, self.read = nn.Linear(4, 4), nn.Linear(4, 4), read
 
-    def reset_parameters(self):
-        nn.init.eye_(self.first.weight)
-
-    @property
-    def kernel(self):
-        return self.first.weight
-
-    def own_parameter(self, x):
-        weight = 2
-        return self.body(self.first(x)) * weight + self.bias
-
-    def child(self, x):
-        return linear(self.body(x), self.first.weight)
-
-    def grandchild(self, x):
-        return self.body(self.first(x)) + self.body[-1].bias
-
-    def method(self, x):
-        return self.child(x)
-
-    def through_property(self, x):
-        return x @ self.kernel
-
-    @torch.no_grad()
-    def decorated_comprehension(self, x):
-        return torch.stack([row @ self.first.weight for row in x])
-
-    def either(self, x):
-        weight = (self.first if len(x) else self.body[0]).weight
-        return x @ weight if len(x) else x  # a tail too long for Python 3.12 to copy into both branches
-
-    def loop(self, x):
-        for layer in self.body:
-            x = x @ layer.weight
-        return x
-
-    def function(self, x):
-        return transposed(self.first, x)
-
-    def by_name(self, x):
-        return x @ dict(self.first.named_parameters())["weight"]
-
-    def by_class(self, x):
-        return x * isinstance(self.first, nn.Linear)
+    def forward(self, x):
+        return self.last(self.read(self.first, x))
 
 
-ALL = ["0.first", "0.body.0", "0.body.1"]
+def test_an_input_named_weight_is_no_read_of_a_layer():
+    model = Parent(lambda layer, x: layer(x["weight"]))
+    assert counted_weights(check(model, {"weight": torch.randn(2, 4)})[0]) == 40
 
 
 @pytest.mark.parametrize(
-    ("forward", "left"),
-    [("own_parameter", []), ("grandchild", ["0.body.1"])]
-    + [(name, ["0.first"]) for name in ("child", "method", "through_property", "decorated_comprehension")]
-    + [(name, ALL) for name in ("either", "loop", "function", "by_name", "by_class")],
+    "read",
+    [lambda layer, x: linear(x, layer.weight), lambda layer, x: x @ layer.weight.t(), lambda layer, x: x + layer.bias],
 )
-def test_a_layer_that_its_parent_looks_into_is_left(forward, left):
-    parent = type("Net", (Parent,), {"forward": getattr(Parent, forward)})
-    converted, _ = check(nn.Sequential(parent(), nn.Linear(4, 4)), torch.randn(2, 4), left)
-    assert counted_weights(converted) == 20 * (4 - len(left))
+def test_a_direct_read_is_refused_with_its_two_cures(read):
+    model, x = Parent(read), torch.randn(2, 4)
+    with pytest.raises(TypeError, match="Name that layer in convert's skip, or convert with parameters='all'"):
+        bbb.sample_outputs(convert(model), x)
+    assert [counted_weights(check(model, x, **cure)[0]) for cure in ({"skip": "first"}, {"parameters": "all"})] == [
+        20,
+        40,
+    ]
 
 
-def test_a_parents_hook_may_read_a_weight():
-    model = stack(2)
-    model.register_forward_hook(lambda module, x, y: y + module[0].bias)
-    check(model, torch.randn(2, 4), left=["0"])
+@pytest.mark.filterwarnings("ignore:.*weight_norm.*deprecated")
+@pytest.mark.parametrize("parameters", ["layers", "all"])
+@pytest.mark.parametrize("hook", [nn.utils.weight_norm, nn.utils.spectral_norm, lambda m: prune.identity(m, "weight")])
+def test_a_weight_that_a_hook_recomputes_is_refused(hook, parameters):
+    with pytest.raises(ValueError, match="1 has a .* hook. Remove it first"):
+        convert(nn.Sequential(nn.Linear(4, 4), hook(nn.Linear(4, 4))), parameters=parameters)
 
 
 def test_a_layer_that_a_closure_calls_is_not_counted_in_vain():
@@ -279,18 +233,6 @@ def test_a_layer_that_a_closure_calls_is_not_counted_in_vain():
     assert "holds on to the original" in report and counted_weights(converted) == 20
 
 
-def test_a_read_out_of_sight_fails_loudly_and_skip_cures_it():
-    class Hidden(Parent):
-        part = "weight"
-
-        def forward(self, x):
-            return x @ getattr(self.first, self.part)
-
-    with pytest.raises(TypeError, match="GaussianPosterior"):
-        bbb.convert(Hidden())(torch.randn(2, 4))
-    check(Hidden(), torch.randn(2, 4), skip="first")
-
-
 def test_skipped_modules_stay_ordinary_without_a_warning():
     model = nn.Sequential(nn.Embedding(4, 4), stack(), nn.Linear(4, 4))
     assert counted_weights(check(model, torch.tensor([1]), skip=["0", "1"])[0]) == 20
@@ -298,14 +240,14 @@ def test_skipped_modules_stay_ordinary_without_a_warning():
 
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="model must be an nn.Module"):
-        bbb.convert(stack().state_dict())
+        convert(stack().state_dict())
     with pytest.raises(TypeError, match="prior must have a log_prob method, got 1.0"):
-        bbb.convert(stack(), prior=1.0)
+        convert(stack(), prior=1.0)
     for name, value in ("sampling", "flipout"), ("init_sigma", -1), ("skip", "head"):
         with pytest.raises(ValueError, match=f"{name} .* got {value!r}"):
-            bbb.convert(stack(), **{name: value})
-    with pytest.warns(UserWarning, match="No layer"):
-        bbb.convert(nn.ReLU())
+            convert(stack(), **{name: value})
+    with pytest.raises(ValueError, match="no layer"):
+        convert(nn.ReLU())
 
 
 def striped_images(count, device):
@@ -323,7 +265,7 @@ def conv_net(device):
 
 @pytest.mark.parametrize(("sampling", "fused"), [("weights", True), ("weights", False), ("local", False)])
 def test_a_converted_conv_net_learns(sampling, fused, device):
-    model = bbb.convert(conv_net(device), sampling=sampling)
+    model = convert(conv_net(device), sampling=sampling)
     before = copy.deepcopy(model)
     options = {"validation": striped_images(200, device), "batch_size": 32, "lr": 0.02, "progress": False}
     history = bbb.fit(model, bbb.CategoricalLikelihood(), striped_images(512, device), 3, fused=fused, **options)
@@ -334,7 +276,7 @@ def test_a_converted_conv_net_learns(sampling, fused, device):
 def test_fused_and_plain_steps_agree_on_a_conv_net_with_shared_weights(device):
     net = conv_net(device).extend([nn.Linear(2, 2), nn.Linear(2, 2)]).to(device)
     net[-1].weight = net[-2].weight
-    fused, plain = (bbb.convert(net, init_sigma=1e-7) for _ in range(2))  # the two steps draw different noise
+    fused, plain = (convert(net, init_sigma=1e-7) for _ in range(2))  # the two steps draw different noise
     fit = partial(bbb.fit, likelihood=bbb.CategoricalLikelihood(), data=striped_images(32, device), progress=False)
     for model in fused, plain:
         fit(model, epochs=5, optimizer=torch.optim.SGD(model.parameters(), lr=0.01), fused=model is fused)

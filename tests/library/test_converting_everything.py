@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import bbb
 
-pytestmark = pytest.mark.filterwarnings("error:These stay ordinary", "error:No layer")
+pytestmark = pytest.mark.filterwarnings("error:These stay ordinary")
 TOKENS = torch.arange(24).view(4, 6) % 7
 
 
@@ -60,7 +60,7 @@ def test_every_parameter_is_drawn_and_the_output_is_kept_there_and_back(name, sa
     with bbb.seeded(0):
         model = build().eval()
     expected = bbb.sample_outputs(model, x, 1)
-    converted = bbb.convert(model, init_sigma=1e-9, parameters="all", sampling=sampling)
+    converted = bbb.convert(model, init_sigma=1e-9, pretrained=False, parameters="all", sampling=sampling)
     assert sum(q.mu.numel() for q in bbb.posteriors(converted)) == sum(p.numel() for p in model.parameters())
     assert len(list(converted.parameters())) == 2 * len(list(model.parameters()))
     converted(x)  # a graph that a careless module would keep
@@ -74,7 +74,7 @@ def test_every_parameter_is_drawn_and_the_output_is_kept_there_and_back(name, sa
 @pytest.mark.parametrize("fused", [False, True])
 def test_a_recurrent_network_learns_and_each_posterior_hears_from_the_data(fused):
     with bbb.seeded(0):
-        model = bbb.convert(Reader(), parameters="all")
+        model = bbb.convert(Reader(), pretrained=False, parameters="all")
     data = TOKENS, TOKENS[:, -1]
     history = train(model, data, 40, lr=0.05, kl_scale=0.0, validation=data, fused=fused)
     assert history["val_error"][-1] == 0 and all(parameter.grad.any() for parameter in model.parameters())
@@ -84,16 +84,18 @@ def test_a_recurrent_network_learns_and_each_posterior_hears_from_the_data(fused
 @pytest.mark.filterwarnings("ignore:`gradient_checkpointing_enable` is deprecated")
 def test_a_hugging_face_model_trains_on_its_own_kind_of_batch_with_gradient_checkpointing():
     with bbb.seeded(0):
-        model = bbb.convert(hugging_face("BertForSequenceClassification"), parameters="all", init_sigma=1e-3)
+        model = bbb.convert(
+            hugging_face("BertForSequenceClassification"), pretrained=False, parameters="all", init_sigma=1e-3
+        )
     model.gradient_checkpointing_enable()
     data = {"input_ids": TOKENS, "attention_mask": torch.ones_like(TOKENS)}, TOKENS[:, 0] % 2
     assert train(model, data, 30, lr=0.02, kl_scale=0.0, validation=data, fused=None)["val_error"][-1] == 0
 
 
 def test_the_copy_is_an_ordinary_module():
-    model = bbb.convert(Reader(), parameters="all", init_sigma=0.1)
+    model = bbb.convert(Reader(), pretrained=False, parameters="all", init_sigma=0.1)
     assert model.head.posteriors.weight is model.embedding.posteriors.weight and isinstance(model.recurrent, nn.LSTM)
-    loaded = bbb.convert(Reader(), parameters="all")
+    loaded = bbb.convert(Reader(), pretrained=False, parameters="all")
     loaded.load_state_dict(model.state_dict())
     for other in loaded, pickle.loads(pickle.dumps(model)), copy.deepcopy(model).double().float():
         outputs = []
@@ -106,7 +108,7 @@ def test_the_copy_is_an_ordinary_module():
 
 
 def test_a_padding_row_stays_zero():
-    model = bbb.convert(nn.Embedding(3, 2, padding_idx=1), parameters="all", init_sigma=1.0)
+    model = bbb.convert(nn.Embedding(3, 2, padding_idx=1), pretrained=False, parameters="all", init_sigma=1.0)
     assert model(torch.arange(3)).any(1).tolist() == [True, False, True]
 
 
@@ -114,5 +116,5 @@ def test_what_is_frozen_or_skipped_stays_ordinary_with_all_that_is_tied_to_it():
     model = Reader()
     model.values.requires_grad_(False)
     with pytest.warns(UserWarning, match="the model itself: it is frozen\n  head: it is tied to a weight that stays"):
-        converted = bbb.convert(model, parameters="all", skip="embedding")
+        converted = bbb.convert(model, pretrained=False, parameters="all", skip="embedding")
     assert converted.head.weight is converted.embedding.weight and len(bbb.posteriors(converted)) == 8 + 1

@@ -30,7 +30,7 @@ def test_every_option_acts_as_in_torch(axes, options, sampling, device):
     built = bayesian(4, 6, **options, sampling=sampling, init_sigma=1e-9, device=device)
     reference = ordinary(4, 6, **options, device=device)
     reference.load_state_dict({name.removesuffix(".mu"): mu for name, mu in built.named_parameters() if "mu" in name})
-    converted = bbb.convert(reference, sampling=sampling, init_sigma=1e-9)
+    converted = bbb.convert(reference, pretrained=False, sampling=sampling, init_sigma=1e-9)
     assert repr(converted) == repr(built) and vars(converted).keys() == vars(built).keys()
     x = torch.randn(3, 4, *[9] * axes).to(reference.weight)
     for layer in built, converted, bbb.to_ordinary(built):

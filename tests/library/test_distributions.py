@@ -32,7 +32,7 @@ def test_targets_go_row_by_row_and_never_each_with_each(form, flat_output):
 
 
 def test_a_grid_of_values_still_broadcasts():
-    values = bbb.GaussianLikelihood().predictive([X[:, :1]])
+    values = bbb.GaussianLikelihood(1.0).predictive([X[:, :1]])
     assert values.log_prob(torch.zeros(7, 1, 1)).shape == (7, 20, 1) and values.cdf(torch.zeros(7)).shape == (20, 7)
 
 
@@ -52,7 +52,7 @@ def test_quantiles_take_several_levels_and_refuse_a_percentage():
     with pytest.raises(ValueError, match="between 0 and 1, got 95"):
         predictive.icdf(95)
     with pytest.raises(ValueError, match="one level at a time"):
-        bbb.GaussianLikelihood().predictive([torch.zeros(4, 2)]).icdf([0.05, 0.95])
+        bbb.GaussianLikelihood(1.0).predictive([torch.zeros(4, 2)]).icdf([0.05, 0.95])
 
 
 def test_the_variance_splits_into_noise_and_disagreement():
@@ -105,9 +105,9 @@ def test_the_class_axis_of_images():
     )
     with pytest.raises(ValueError, match=r"CategoricalLikelihood\(axis=1\)"):
         bbb.CategoricalLikelihood().nll(logits, y)
-    with pytest.warns(UserWarning, match=r"CategoricalLikelihood\(axis=1\)"):
+    with pytest.raises(ValueError, match=r"CategoricalLikelihood\(axis=1\)"):
         bbb.CategoricalLikelihood().predictive([logits])
-    with pytest.warns(UserWarning, match=r"CategoricalLikelihood\(axis=1\)"):
+    with pytest.raises(ValueError, match=r"CategoricalLikelihood\(axis=1\)"):
         bbb.CategoricalLikelihood().nll(logits[..., :3, :3], y[..., :3, :3])
 
 
@@ -128,3 +128,22 @@ def test_each_output_learns_a_noise_of_its_own():
         likelihood.nll(X, X)
     with pytest.raises(ValueError, match="sigma must be a positive number, got 0"):
         bbb.GaussianLikelihood(torch.tensor([1.0, 0.0]))
+
+
+@pytest.mark.parametrize("label", [-1, 1.9, 2, math.nan])
+@pytest.mark.parametrize("kind", [bbb.PredictedClasses, bbb.PredictedLabels])
+def test_the_probability_of_what_is_no_label_is_refused(kind, label):
+    with pytest.raises(ValueError, match="y must hold labels from 0 to 1"):
+        kind.averaging([torch.tensor([[0.0, 2.0]])]).log_prob(torch.tensor([label]))
+
+
+def test_what_classes_lack_points_to_their_probabilities():
+    classes = bbb.PredictedClasses.averaging([torch.zeros(1, 2)])
+    for use in lambda: classes.mean, lambda: classes.variance, lambda: classes.stddev, lambda: classes.icdf(0.5):
+        with pytest.raises(NotImplementedError, match=r"use \.probs"):
+            use()
+
+
+def test_rounding_spares_the_variance_and_the_cdf():
+    values = bbb.PredictedValues.averaging(torch.full((1, 100), 1e6), torch.full((1, 100), 0.1))
+    assert values.variance.item() == pytest.approx(0.01) and 0.999 < values.cdf([2e6]).item() <= 1

@@ -91,13 +91,13 @@ def under(block):
 
 
 LOSSES = {
-    "the ELBO": lambda model: bbb.negative_elbo(model, CLASSES, X, Y, samples=2).total,
+    "the ELBO": lambda model: bbb.negative_elbo(model, CLASSES, X, Y, 1, samples=2).total,
     "one draw": under(bbb.one_draw),
     "the means": under(bbb.mean_weights),
 }
 
 
-@pytest.mark.filterwarnings("ignore:None of the inputs have requires_grad", "error:a weight with sampling")
+@pytest.mark.filterwarnings("ignore:None of the inputs have requires_grad")
 @pytest.mark.parametrize("sampling", SAMPLINGS)
 @pytest.mark.parametrize("reentrant", [False, True])
 @pytest.mark.parametrize("loss", LOSSES)
@@ -138,13 +138,13 @@ def test_a_block_may_be_opened_inside_a_checkpoint(reentrant):
 
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("shared", ["layer", "weight"])
-def test_a_weight_that_is_sampled_locally_twice_is_warned_of(shared, fused):
+def test_a_weight_that_is_sampled_locally_twice_is_refused(shared, fused):
     def model(sampling):
         first, second = (bbb.BayesLinear(3, 3, sampling=sampling) for _ in range(2))
         second.weight = first.weight
         return nn.Sequential(first, nn.ReLU(), first if shared == "layer" else second)
 
-    with pytest.warns(UserWarning, match="used twice in one forward pass.*sampling='weights'"):
+    with pytest.raises(RuntimeError, match="used twice in one forward pass.*sampling='weights'"):
         train(model("local"), fused=fused)
     with warnings.catch_warnings(action="error"):
         train(model("weights"), fused=fused)
@@ -164,14 +164,14 @@ def test_a_compiled_block_inside_a_reentrant_checkpoint_sees_the_draw(fused):
     assert_close(*map(flat, models))
 
 
-def test_a_layer_that_runs_out_of_the_draws_reach_is_warned_of():
+def test_a_layer_that_runs_out_of_the_draws_reach_is_refused():
     class Recomputing(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: layer(x))
 
     model = nn.Sequential(layer := network())
     model.forward = lambda x: in_another_thread(lambda: layer(x))
-    with pytest.warns(UserWarning, match="ran in another thread alone"):
+    with pytest.raises(RuntimeError, match="ran in another thread alone"):
         bbb.predict(model, CLASSES, X, at_mean=True)
     model.forward = Recomputing.apply
-    with pytest.warns(UserWarning, match="inside an autograd.Function"):
-        bbb.negative_elbo(model, CLASSES, X, Y)
+    with pytest.raises(RuntimeError, match="inside an autograd.Function"):
+        bbb.negative_elbo(model, CLASSES, X, Y, 1)

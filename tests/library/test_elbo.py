@@ -28,13 +28,15 @@ X, Y = two_classes(10)
 
 def seeded_loss(model, x=X, y=Y, likelihood=CLASSES, **options):
     with bbb.seeded(0):
-        return bbb.negative_elbo(model, likelihood, x, y, **options)
+        return bbb.negative_elbo(model, likelihood, x, y, **{"kl_weight": 1} | options)
 
 
 @pytest.mark.parametrize(("weights", "expected"), [(8, 15.461), (1, 1.933)])
 def test_the_kl_is_summed_and_runs_from_posterior_to_prior(weights, expected):
     layer = constant_layer(weights, 0.5, 0.1, prior=bbb.GaussianPrior(1.0))
-    loss = seeded_loss(layer, torch.ones(5, weights), torch.ones(5), bbb.GaussianLikelihood(), kl_weight=0.1, samples=3)
+    loss = seeded_loss(
+        layer, torch.ones(5, weights), torch.ones(5), bbb.GaussianLikelihood(1.0), kl_weight=0.1, samples=3
+    )
     assert [loss.kl.item(), bbb.kl_divergence(layer, 3).item()] == pytest.approx([expected] * 2, abs=1e-3)
     with bbb.seeded(0), torch.no_grad():
         estimate = bbb.kl_divergence(layer, 400, closed_form=False).item()
@@ -97,7 +99,7 @@ def test_the_mean_gradient_for_rho_is_the_same_for_any_number_of_draws(samples, 
 def test_several_draws_are_the_mean_of_single_draws(sampling):
     model = network(prior=MIXTURE, sampling=sampling, init_sigma=0.3)
     with bbb.seeded(0):
-        singles = torch.stack([torch.stack(bbb.negative_elbo(model, CLASSES, X, Y)) for _ in range(3)])
+        singles = torch.stack([torch.stack(bbb.negative_elbo(model, CLASSES, X, Y, 1)) for _ in range(3)])
     assert_close(torch.stack(seeded_loss(model, samples=3)), singles.mean(0))
 
 
@@ -145,7 +147,7 @@ def test_at_the_true_posterior_every_draw_gives_minus_the_log_evidence(seed):
         {"mu": (variance * (y @ x) / noise**2)[None], "rho": variance.sqrt().expm1().log()[None]}
     )
     with bbb.seeded(seed):
-        loss = bbb.negative_elbo(layer, bbb.GaussianLikelihood(noise), x, y, closed_form=False)
+        loss = bbb.negative_elbo(layer, bbb.GaussianLikelihood(noise), x, y, 1, closed_form=False)
     assert (loss.total + evidence).item() == pytest.approx(0, abs=1e-5)
 
 

@@ -77,9 +77,6 @@ class Run:
         self.model.float()
         self.reload_optimizer()
 
-    def half(self):
-        self.model.half()
-
     def reload_optimizer(self):
         self.optimizer.load_state_dict(copy.deepcopy(self.optimizer.state_dict()))
         self.group = self.optimizer.param_groups[0]
@@ -164,8 +161,7 @@ def assert_alike(model, adam, changes, monkeypatch):
     monkeypatch.setattr(torch, "randperm", lambda rows, device: torch.arange(rows))
     (ours, *rest), (theirs, *expected) = (outcome(model, adam, changes, fused) for fused in (True, False))
     assert rest == expected
-    tolerance = 0.02 if "half" in changes else 1e-4
-    assert_close(ours, theirs, rtol=tolerance, atol=tolerance)
+    assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("change", CHANGES)

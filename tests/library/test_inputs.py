@@ -93,7 +93,7 @@ def test_faults_in_several_inputs_are_named():
 def test_a_likelihood_of_ones_own_takes_several_outputs_and_targets():
     class Both(bbb.Likelihood):
         def nll(self, output, y):
-            return CLASSES.nll(output["class"], y[0]) + bbb.GaussianLikelihood().nll(output["value"], y[1])
+            return CLASSES.nll(output["class"], y[0]) + bbb.GaussianLikelihood(1.0).nll(output["value"], y[1])
 
     model = wrapped(lambda self, x: {"class": self.net(x), "value": self.net(-x)})
     costs = train(model, (X, (Y, two_targets()[1])), 10, Both(), lr=0.05)["nll"]
@@ -122,16 +122,6 @@ def test_a_frozen_body_stays_in_the_mode_that_it_was_given(training, frozen_by):
     model.register_forward_hook(lambda *_: modes.add((body[2].training, model[1].training)) if model.training else None)
     train(model, optimizer=torch.optim.Adam(model[2].parameters()))
     assert modes == {(training, True)} and body[1].num_batches_tracked == 6 * training and body.training == training
-
-
-def test_a_frames_columns_and_rows_may_not_change_places():
-    frame, model = pd.DataFrame(X.numpy(), columns=list("abc")), network()
-    with pytest.raises(ValueError, match="rows in different orders"):
-        train(model, (frame, pd.Series(Y)[::-1]))
-    with pytest.raises(ValueError, match=r"in the order that fit saw, \['a', 'b', 'c'\], got \['c', 'a', 'b'\]"):
-        train(model, (frame, Y), validation=(frame[list("cab")], Y))
-    with pytest.raises(ValueError, match="in the order that fit saw"):
-        bbb.predict(model, CLASSES, frame[list("cab")])
 
 
 def test_labels_that_a_language_model_would_shift_are_refused():

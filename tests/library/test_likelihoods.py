@@ -59,8 +59,8 @@ def test_a_predicted_noise_needs_outputs_in_pairs_and_cannot_be_learned():
 @pytest.mark.parametrize(
     ("likelihood", "columns"),
     [
-        (bbb.GaussianLikelihood(), 0),
-        (bbb.GaussianLikelihood(), slice(1)),
+        (bbb.GaussianLikelihood(1.0), 0),
+        (bbb.GaussianLikelihood(1.0), slice(1)),
         (bbb.GaussianLikelihood("predicted"), slice(2)),
         (CLASSES, slice(2)),
     ],
@@ -79,7 +79,7 @@ def test_targets_as_a_column_or_as_a_vector_give_the_same(likelihood, columns):
 )
 def test_targets_never_broadcast(output, y):
     with pytest.raises(ValueError, match=f"{re.escape(str(y))}.*{re.escape(str(output))}"):
-        bbb.GaussianLikelihood().nll(torch.ones(output), torch.ones(y))
+        bbb.GaussianLikelihood(1.0).nll(torch.ones(output), torch.ones(y))
 
 
 @pytest.mark.parametrize("label", [-100, -1, 3])

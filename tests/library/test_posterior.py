@@ -71,7 +71,7 @@ def test_extreme_rho_gives_a_finite_loss_and_gradients(rho, sampling, prior):
     for q in bbb.posteriors(model):
         nn.init.constant_(q.rho, rho)
     with bbb.seeded(0):
-        loss = bbb.negative_elbo(model, bbb.CategoricalLikelihood(), *two_classes()).total
+        loss = bbb.negative_elbo(model, bbb.CategoricalLikelihood(), *two_classes(), 1).total
     loss.backward()
     assert loss.isfinite() and gradients(model).isfinite().all()
     if rho < 0:  # only the entropy still depends on rho, and it pushes sigma back up

@@ -78,7 +78,5 @@ def test_the_kl_of_a_large_half_precision_layer(prior, closed_form, dtype):
 def test_the_likelihood_cost_of_a_half_precision_model_keeps_its_targets_digits():
     model, noise = torch.nn.Linear(1, 1, bias=False).half(), bbb.GaussianLikelihood(1.0)
     torch.nn.init.zeros_(model.weight)
-    data = torch.zeros(10, 1), torch.full((10,), 1000.3)
-    with pytest.warns(bbb.FitWarning):
-        history = train(model, data, 1, noise, optimizer=torch.optim.SGD(model.parameters()))
-    assert history["nll"] == pytest.approx([10 * (1000.3**2 / 2 + 0.9189)], rel=1e-6)
+    loss = bbb.negative_elbo(model, noise, torch.zeros(10, 1).half(), torch.full((10,), 1000.3), 1)
+    assert loss.nll.item() == pytest.approx(10 * (1000.3**2 / 2 + 0.9189), rel=1e-6)

@@ -7,6 +7,7 @@ from torch import nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
+from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
 
 import bbb
 
@@ -36,7 +37,7 @@ def peak_memory(model, likelihood, x, samples):
     return memory.peak
 
 
-@pytest.mark.parametrize("likelihood", [CLASSES, bbb.GaussianLikelihood()], ids=["classes", "regression"])
+@pytest.mark.parametrize("likelihood", [CLASSES, bbb.GaussianLikelihood(1.0)], ids=["classes", "regression"])
 def test_one_draw_of_the_weights_is_held_at_a_time(likelihood):
     model = network([3, *[100] * 6, 2])
     one_draw = sum(q.mu.nbytes for q in bbb.posteriors(model))
@@ -105,3 +106,38 @@ def test_arrays_of_doubles_and_empty_inputs_are_accepted():
 def test_nan_in_the_inputs_is_named():
     with pytest.raises(ValueError, match=r"x must be finite, got nan at index \[0, 2\]"):
         bbb.predict(network(), CLASSES, [[0, 0, math.nan]])
+
+
+def test_by_default_two_calls_mostly_agree_on_the_least_certain_rows():
+    model, x = network([3, 16, 2], init_sigma=0.2), two_classes(500)[0]
+    with bbb.seeded(0):
+        first, second = (set(bbb.predict(model, CLASSES, x).epistemic.topk(50).indices.tolist()) for _ in range(2))
+    assert len(first & second) >= 35
+
+
+@pytest.mark.parametrize("read", [lambda p: p.mean, lambda p: p.stddev, lambda p: p.icdf(0.9)])
+def test_an_input_that_asks_for_a_gradient_gets_the_true_one(read):
+    model, noise = network([3, 4, 1], init_sigma=0.3, activation=nn.Tanh).double(), bbb.GaussianLikelihood(0.2)
+
+    def acquisition(x):
+        with bbb.seeded(0):
+            return read(bbb.predict(model, noise, x, 5)).sum() + x.square().sum()
+
+    assert torch.autograd.gradcheck(acquisition, X[:1].double().requires_grad_(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "rows", [X, TensorDataset(X), TensorDataset(X, X[:, 0]), [{"input": x, "labels": 0} for x in X]]
+)
+def test_a_loader_predicts_as_its_tensor_does(rows):
+    model, found = network(init_sigma=1.0), []
+    for x in X, DataLoader(rows, 7):
+        with bbb.seeded(0):
+            found.append(bbb.predict(model, CLASSES, x, 3).probs)
+    assert_close(*found)
+
+
+def test_a_loader_that_shuffles_is_refused():
+    for how in {"shuffle": True}, {"sampler": SubsetRandomSampler(range(20))}:
+        with pytest.raises(ValueError, match="must not shuffle"):
+            bbb.predict(network(), CLASSES, DataLoader(X, 7, **how))

@@ -12,7 +12,7 @@ import torch
 from small_problems import MIXTURE, flat, network, train
 
 import bbb
-from bbb._fit.checkpoints import FORMAT_VERSION
+from bbb.checkpoints import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PRESENT = FIXTURES / f"library-format-{FORMAT_VERSION}"
@@ -57,6 +57,29 @@ def test_a_saved_model_predicts_as_it_did(folder, name):
 def test_a_checkpoint_resumes_as_it_did(folder, tmp_path):
     checkpoint = shutil.copyfile(folder / "checkpoint.pt", tmp_path / "checkpoint.pt")
     assert_as_before(run(bbb.BayesMLP([3, 4, 2], prior=MIXTURE), checkpoint, epochs=4), folder, "resumed")
+
+
+@pytest.mark.parametrize("release", ["5615361", "a7e263d"])
+def test_what_was_saved_whole_opens_and_predicts_as_it_did(release):
+    saved = torch.load(FIXTURES / f"whole-{release}.pt", weights_only=False)
+    assert len(saved["history"]) == 2 and len(saved["models"]) >= 2
+    for model, likelihood, x, expected in saved["models"]:
+        torch.testing.assert_close(bbb.predict(model, likelihood, x, at_mean=True).log_prob(Y), expected)
+        assert len(bbb.fit(model, likelihood, (x, Y), 1, progress=False)) == 1
+
+
+@pytest.mark.parametrize("release", ["5615361", "a7e263d"])
+def test_a_run_under_the_old_defaults_resumes_with_the_changelogs_arguments(release, tmp_path):
+    options = {
+        "checkpoint": shutil.copyfile(FIXTURES / f"defaults-{release}.pt", tmp_path / "run.pt"),
+        "progress": False,
+    }
+    model, data = bbb.BayesMLP([3, 4, 1]), (X, X[:, 0])
+    with pytest.raises(ValueError, match=r"was made with lr=0\.001, got None"):
+        bbb.fit(model, bbb.GaussianLikelihood(1.0), data, **options)
+    history = bbb.fit(model, bbb.GaussianLikelihood(1.0), data, epochs=10, lr=1e-3, **options)
+    expected = torch.load(FIXTURES / f"whole-{release}.pt", weights_only=False)["losses of ten epochs"]
+    assert history["loss"] == pytest.approx(expected, rel=1e-4)
 
 
 def write_fixtures():

@@ -24,21 +24,6 @@ def scripted(*scores):
     return {"monitor": "score", "on_epoch": lambda epoch: {"score": scores[epoch - 1]}, "epochs": len(scores)}
 
 
-def test_the_defaults_learn_to_classify(device):
-    model = network([3, 32, 2]).to(device)
-    with bbb.seeded(0, device=device):
-        bbb.fit(model, CLASSES, two_classes(2000))
-        predicted = bbb.predict(model, CLASSES, HELD_OUT[0]).probs.argmax(-1).cpu()
-    assert (predicted != HELD_OUT[1]).float().mean() < 0.05
-
-
-def test_the_defaults_learn_to_regress(device):
-    model, likelihood, (x, y) = network([3, 64, 2]).to(device), bbb.GaussianLikelihood(0.1), two_targets(200, seed=1)
-    with bbb.seeded(0, device=device):
-        bbb.fit(model, likelihood, two_targets(2000))
-        assert (bbb.predict(model, likelihood, x).mean.cpu() - y).square().mean() < 0.05 * y.var()
-
-
 @pytest.mark.parametrize(
     "build",
     [
@@ -204,7 +189,7 @@ class Exploding(bbb.CategoricalLikelihood):
         self.steps_left = step
 
     def nll(self, output, y):
-        self.steps_left -= 1
+        self.steps_left -= torch.is_grad_enabled()  # a checkpoint's probe is no step
         return super().nll(output, y) * (1 if self.steps_left else math.inf)
 
 

@@ -7,7 +7,7 @@ from torch import nn
 from tqdm import tqdm
 
 import bbb
-from bbb._fit.checkpoints import Checkpoint
+from bbb.checkpoints import Checkpoint
 from bbb_experiments.bandit import world
 from bbb_experiments.bandit.learners import FusedLearner, learner
 from bbb_experiments.bandit.settings import Bandit

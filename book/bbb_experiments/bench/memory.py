@@ -29,7 +29,7 @@ def of_epochs(units: int, images: int) -> list[float]:
     x, y = torch.rand(images * 6 // 5, 784), torch.randint(10, (images * 6 // 5,))
     model, likelihood = Mnist(units=units).network(), bbb.CategoricalLikelihood()
     options = {"validation": (x[images:], y[images:]), "validation_samples": 2, "on_epoch": lambda _: {"peak": _peak()}}
-    return bbb.fit(model, likelihood, (x[:images], y[:images]), STAGES, progress=False, **options)["peak"]  # type: ignore[arg-type]
+    return bbb.fit(model, likelihood, (x[:images], y[:images]), STAGES, lr=1e-3, progress=False, **options)["peak"]  # type: ignore[arg-type]
 
 
 def of_bandit(steps: int) -> list[float]:

@@ -1,4 +1,4 @@
-"""MNIST, Fashion-MNIST and UCI Mushroom: found in the user's folder or downloaded once, and checked by their content.
+"""MNIST, Fashion-MNIST and four UCI tables: found in the user's folder or downloaded once, and checked by their content.
 
 =======================  ==================================================================================
 ``BBB_DATA``             a folder that holds the files; it is only ever read
@@ -10,8 +10,9 @@
 torch and pandas are imported only when a data set is loaded.
 """
 
-from .catalogue import CHECKSUMS, name_if_other
+from .catalogue import CHECKSUMS, UCI_TABLES, name_if_other
 from .digits import Digits, load_fashion_mnist, load_images, load_mnist
 from .files import DataError
 from .mushroom import Mushrooms, load_mushroom
 from .places import locate
+from .uci import load_table

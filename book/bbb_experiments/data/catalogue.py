@@ -7,7 +7,7 @@ from pathlib import Path
 
 TRAIN_IMAGES, TRAIN_LABELS = "train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"
 TEST_IMAGES, TEST_LABELS = "t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"
-MUSHROOM_TABLE = "agaricus-lepiota.data"
+MUSHROOM_TABLE, UCI_FILE = "agaricus-lepiota.data", "data.txt"
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,25 @@ MUSHROOM = DataSet(
     ],
 )
 
-DATA_SETS = {data_set.name: data_set for data_set in (MNIST, FASHION_MNIST, MUSHROOM)}
+# Concrete is by I-Cheng Yeh; Yacht by Gerritsma, Onnink and Versluis; the red wines by Cortez and colleagues.
+UCI_TABLES = {
+    name: DataSet(
+        name=name,
+        title=f"UCI {name.title()}",
+        digests={UCI_FILE: digest},
+        subfolders=(f"uci/{name}",),
+        mirrors=[
+            f"https://raw.githubusercontent.com/yaringal/DropoutUncertaintyExps/master/UCI_Datasets/{folder}/data/"
+        ],
+    )
+    for name, folder, digest in (
+        ("concrete", "concrete", "43d290fd2c2a399ad7e62c45cab5337ba94ece69ebdcf5875aa668cb886243de"),
+        ("yacht", "yacht", "00dfecc0fc01ddd4c90b558a3ac11b246df8ebcfea130724223475a9a67f0ea1"),
+        ("wine", "wine-quality-red", "3ba41eaf4ab562088cf47b5c9dca2b4de2a330c3ee38a7920b4527a09574d5c1"),
+    )
+}
+
+DATA_SETS = {data_set.name: data_set for data_set in (MNIST, FASHION_MNIST, MUSHROOM)} | UCI_TABLES
 CHECKSUMS = {name: combine(data_set.digests.values()) for name, data_set in DATA_SETS.items()}
 
 

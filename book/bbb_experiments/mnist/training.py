@@ -49,7 +49,7 @@ class NotingLikelihood(bbb.CategoricalLikelihood):
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
         cost = super().nll(output, y)
-        if len(self.first_costs) < FIRST_STEPS:
+        if len(self.first_costs) < FIRST_STEPS and torch.is_grad_enabled():  # a checkpoint's probe is no step
             self.first_costs.append(cost.detach())
         return cost
 

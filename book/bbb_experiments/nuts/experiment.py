@@ -59,7 +59,9 @@ def _approximate(settings: Nuts, run: Run) -> tuple[Arrays, Predictor]:
     likelihood, device = bbb.GaussianLikelihood(settings.noise_sd), run.workspace.device
     x, y = _tensors(settings, device)
     with bbb.seeded(settings.seed, "free energy", device=device), torch.no_grad():
-        free = [bbb.negative_elbo(model, likelihood, x, y, samples=settings.draws).total.item() for model in models]
+        free = [
+            bbb.negative_elbo(model, likelihood, x, y, 1.0, samples=settings.draws).total.item() for model in models
+        ]
     grid = standardise(GRID[:, None])
     spread = [predictor(model, likelihood, settings.draws, settings.seed)(grid)[0].std(axis=0) for model in models]
     best = predictor(models[np.argmin(free)], likelihood, settings.chains * settings.draws, settings.seed)

@@ -22,6 +22,7 @@ def resolve(kernels: Iterable[str], workspace: Config) -> Backend:
     """The first of these kernels that can be had here, or else the plain step.
 
     "c" and "gpu" are the fused step on a CPU and on CUDA. "c-loop" and "jax" take the CPU whatever the device.
+    So does an "estimator" of :mod:`bbb.sklearn`, which fuses wherever it can.
     """
     device, kind = workspace.device, workspace.device.partition(":")[0]
     for kernel in kernels:
@@ -29,6 +30,8 @@ def resolve(kernels: Iterable[str], workspace: Config) -> Backend:
             return Backend(kernel, device, "threefry")
         if kernel == "gpu" and kind == "cuda" and _fuses_on_gpu(workspace):
             return Backend(kernel, device, "threefry-cuda")
+        if kernel == "estimator":
+            return Backend(kernel, "cpu", "threefry") if fast.available("cpu") else Backend(None, "cpu", "torch-cpu")
         if kernel == "jax" or (kernel == "c-loop" and workspace.fused and fast.available("cpu")):
             return Backend(kernel, "cpu", "threefry")
     return Backend(None, device, f"torch-{kind}")

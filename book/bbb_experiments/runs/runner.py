@@ -177,4 +177,6 @@ def _remove(paths: Iterable[Path]) -> None:
 
 @cache
 def _checksum(dataset: str, folder: Path | None) -> str:
+    if dataset in data.UCI_TABLES:
+        return data.load_table(dataset, folder).checksum
     return (data.load_mushroom(folder) if dataset == "mushroom" else data.load_images(dataset, folder)).checksum

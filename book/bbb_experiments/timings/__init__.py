@@ -86,7 +86,7 @@ def _cpu_time(run: Settings, shipped: Callable[[str], list[Record]]) -> float:
     if not provenance.get("resumed"):
         return provenance["cpu_time"]
     searched = (record for record in searches.records(*searches.names()) if record.experiment == run.experiment)
-    others = {record.key: record for record in (*searched, *load_all(SHIPPED, run.experiment))}
+    others = {record.key: record for record in (*searched, *shipped(run.experiment))}
     return max(provenance["cpu_time"], cpu_seconds([run], others.values()) or 0)
 
 

@@ -1,12 +1,11 @@
-"""Checkpoints, from which a run resumes exactly."""
+"""The file of a checkpoint: claimed by one run, replaced in one move, and read without running any code."""
 
 import io
 import os
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from numbers import Real
 from pathlib import Path
@@ -14,12 +13,10 @@ from typing import Any
 
 import torch
 
-from bbb._fit.fingerprints import step_settings  # noqa: F401  (released here)
 from bbb._fit.history import History
 
 FORMAT_VERSION = 1
-ATTRIBUTES = ("model.", "likelihood.", "scheduler.")
-RESTORED = ("scheduler.", "group ", "shapes", "pruning")
+RESTORED = ("schedule[", "group ", "shapes", "pruning")  # settings that the saved state brings back
 
 
 @dataclass
@@ -33,6 +30,7 @@ class Checkpoint:
     settings: dict[str, Any]
     parts: dict[str, Any]
     generator: torch.Generator | None
+    probe: dict[str, float] = field(default_factory=dict)  # as it was loaded
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -55,7 +53,7 @@ class Checkpoint:
                 self._beside(".lock").unlink()
             lock.release()
 
-    def save(self, history: History, now: dict[str, Any] | None = None) -> None:
+    def save(self, history: History, now: dict[str, Any] | None = None, probe: dict[str, float] | None = None) -> None:
         """Replace the file in one move, so that a crash or a full disk leaves the earlier one whole.
 
         ``now`` gives the settings' present values, as training may have moved some.
@@ -64,6 +62,7 @@ class Checkpoint:
             "format": FORMAT_VERSION,
             "settings": self.settings,
             "moved": {name: value for name, value in (now or {}).items() if self.settings.get(name, value) != value},
+            "probe": probe or {},
             "history": vars(history),
             "parts": {name: part.state_dict() for name, part in self.parts.items()},
             "generator": None if self.generator is None else self.generator.get_state(),
@@ -89,7 +88,7 @@ class Checkpoint:
         if (done := len(contents["history"]["epochs"])) > epochs:
             raise ValueError(f"the checkpoint {self.path} holds {done} epochs already, got epochs={epochs}")
         self._check_settings(contents["settings"], contents.get("moved", {}))
-        self.settings = self.settings | contents["settings"]
+        self.settings, self.probe = self.settings | contents["settings"], contents.get("probe", {})
         for name, state in contents["parts"].items():
             self.parts[name].load_state_dict(state)
         if self.generator is not None and contents["generator"] is not None:
@@ -97,28 +96,17 @@ class Checkpoint:
         return History(**contents["history"])
 
     def _check_settings(self, first: dict[str, Any], moved: dict[str, Any]) -> None:
-        """A run may resume with new objects, as it began, or with its old ones, as it left them.
-
-        A file knows nothing of settings that are newer than itself. An attribute that training moved, such as
-        ``scheduler.last_epoch``, is state and not a setting.
-        """
-        for name, saved in first.items():
+        """Each must be as the run left it, or as it began if the saved state restores it. Unknown ones are passed over."""
+        for name, began in first.items():
+            saved = moved.get(name, began)
             given = self.settings.get(name, saved)
-            if given != saved and not (name in moved and (given == moved[name] or name.startswith(ATTRIBUTES))):
-                if name == "layers":  # a long list, of which the first difference says enough
+            is_state = name in moved and name.startswith(RESTORED) and (given == began or not name.endswith("lr"))
+            if given != saved and not is_state:
+                if name in ("layers", "options", "groups"):  # long lists, of which the first difference says enough
                     saved, given = next(pair for pair in zip_longest(saved, given) if pair[0] != pair[1])
-                raise ValueError(
-                    f"the checkpoint {self.path} was made with {name}={saved!r}, got {given!r}; "
-                    "give another run another path"
-                )
-        # A counter of the user's moves too, but decides nothing. The optimiser and the schedule are restored.
-        lost = [name for name in moved if self.settings.get(name) == first.get(name) and not name.startswith(RESTORED)]
-        if lost := [name for name in lost if not name.startswith(ATTRIBUTES) or isinstance(moved[name], float)]:
-            warnings.warn(
-                f"the run in {self.path} had changed {', '.join(lost)}, which a checkpoint does not restore. Make those "
-                "changes again, such as freezing or thawing a layer, before you resume.",
-                stacklevel=2,
-            )
+                cure = "make that change again before you resume" if name in moved else "give another run another path"
+                how = "had come to" if name in moved else "was made with"
+                raise ValueError(f"the checkpoint {self.path} {how} {name}={saved!r}, got {given!r}; {cure}")
 
     def _beside(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)

@@ -1,0 +1,102 @@
+"""What happens between epochs: measuring, keeping the best, saving, and the progress bar."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from bbb import _checks as checks
+from bbb._fit.history import History
+from bbb._fit.replicas import Replicas
+from bbb._fit.validation import Validation
+from bbb._torch.precision import widened
+from bbb.elbo import kl_divergence
+from bbb.steps import PlainStep
+
+
+class DivergenceError(FloatingPointError):
+    """The loss stopped being finite. The checkpoint, if there is one, still holds the last good epoch."""
+
+
+@dataclass
+class Journal:
+    """``parts`` holds the model and the likelihood. The other fields are :func:`bbb.fit`'s arguments, or made of them."""
+
+    step: PlainStep
+    parts: nn.ModuleDict
+    replicas: Replicas
+    validation: Validation | None
+    on_epoch: Callable[[int], Mapping[str, float] | None] | None
+    monitor: str
+    patience: int | None
+
+    def __post_init__(self) -> None:
+        if self.patience is not None:
+            checks.count("patience", self.patience)
+            if not (self.validation or self.on_epoch) and self.monitor.startswith("val_"):
+                raise ValueError(f"patience={self.patience} needs validation data to measure {self.monitor!r}")
+
+    @contextmanager
+    def open(self, epochs: int, seed: int | None, checkpoint: Any, progress: bool) -> Iterator[History]:
+        """The history so far. With patience, the block ends by putting the parts back as at their best epoch."""
+        seed = self.replicas.gather(int(torch.randint(2**62, ())))[0] if seed is None else seed
+        fresh, self.epochs, self.checkpoint = History(seed=seed, fused=self.step.fused), epochs, checkpoint
+        with checkpoint.resumed(fresh) if checkpoint else nullcontext(fresh) as self.history:
+            bar = tqdm(total=epochs, initial=len(self.history), unit="epoch", **({} if progress else {"disable": True}))
+            with bar as self.bar, self.replicas.sharing(self.parts):
+                yield self.history
+        for name, state in self.history.best_state.items() if self.patience else ():
+            self.parts[name].load_state_dict(state)
+
+    def epochs_left(self) -> Iterator[int]:
+        while not self._is_over():
+            yield len(self.history) + 1
+
+    def measure(self, costs: Tensor, passes: float, kl_scale: float) -> float:
+        """Add the epoch whose batches had these likelihood costs. Returns what is monitored, or else the loss."""
+        history, epoch = self.history, len(self.history) + 1
+        measured = self.replicas.mean(self._finite(costs, epoch))
+        measured["nll"] /= passes
+        measured["loss"] = measured["nll"] + kl_scale * measured["kl"]
+        history.fused &= self.step.fused
+        if self.validation is not None:
+            measured |= self.validation.scores(self.replicas)
+        if self.on_epoch is not None:
+            measured |= self.replicas.mean({name: float(value) for name, value in (self.on_epoch(epoch) or {}).items()})
+        history.epochs.append(measured)
+        if self.validation or self.patience or self.monitor in measured:
+            checks.one_of("monitor", self.monitor, measured)
+            best = math.inf if history.best_epoch is None else history.epochs[history.best_epoch - 1][self.monitor]
+            if measured[self.monitor] < best:  # never true of NaN
+                history.best_epoch = epoch
+                history.best_state = copy.deepcopy({name: part.state_dict() for name, part in self.parts.items()})
+        return measured.get(self.monitor, measured["loss"])
+
+    def end_epoch(self, save_every: int) -> None:
+        if self.checkpoint and (len(self.history) % save_every == 0 or self._is_over()):
+            self.checkpoint.save(self.history)
+        last = self.history.epochs[-1]
+        self.bar.set_postfix({name: last[name] for name in ("loss", self.monitor) if name in last}, refresh=False)
+        self.bar.update()
+
+    def _is_over(self) -> bool:
+        done, best = len(self.history), self.history.best_epoch
+        return done >= self.epochs or bool(self.patience and best and done - best >= self.patience)
+
+    @torch.no_grad()
+    def _finite(self, costs: Tensor, epoch: int) -> dict[str, float]:
+        kl = kl_divergence(self.step.model, closed_form=self.step.closed_form).item()  # the first wait for the device
+        last_update = kl + sum(widened(parameter).sum().item() for parameter in self.parts.parameters())
+        nlls = costs.tolist()
+        for number, cost in enumerate([*nlls[:-1], nlls[-1] + last_update], start=1):
+            if not math.isfinite(cost):
+                raise DivergenceError(
+                    f"the loss became {cost} at step {number} of epoch {epoch}; try a lower learning rate"
+                )
+        return {"nll": sum(nlls), "kl": kl}

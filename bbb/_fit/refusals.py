@@ -1,0 +1,75 @@
+"""Models that would train without an error and give wrong numbers, found before the first step."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from torch.autograd.graph import Node
+from torch.optim import Optimizer
+
+from bbb._fit.inputs import Pair
+from bbb._torch.calling import call, unwrapped
+from bbb._torch.modes import mode
+from bbb._torch.precision import HALF
+from bbb._torch.trees import Tree, mapped, take, tensors
+from bbb.likelihoods import PROBABILITIES, BernoulliLikelihood, CategoricalLikelihood, Likelihood
+from bbb.posterior import mean_weights
+
+KEEP_VALUES = [
+    "View",
+    "Unsafe",
+    "Reshape",
+    "Squeeze",
+    "Unsqueeze",
+    "Select",
+    "Slice",
+    "Permute",
+    "Transpose",
+    "ToCopy",
+    "Clone",
+    "Clamp",
+    "Cat",
+    "Stack",
+]
+
+
+def output_at_mean(model: nn.Module, likelihood: Likelihood, x: Tree) -> Any:
+    """It leaves the model and the random numbers as they were, and waits for no other replica."""
+    model = unwrapped(model)
+    with mode(model, training=False), mean_weights(model):
+        return likelihood.from_model(call(model, x))
+
+
+def trial_output(name: str, model: nn.Module, likelihood: Likelihood, pair: Pair) -> Any:
+    """The output for two examples; or for all of them, if the first axis does not run over the examples."""
+    x = take(pair[0], slice(2)) if len({len(part) for part in tensors(pair)}) == 1 else pair[0]
+    wants_logits = type(likelihood).nll in (CategoricalLikelihood.nll, BernoulliLikelihood.nll)
+    try:
+        with torch.set_grad_enabled(wants_logits):
+            output = output_at_mean(model, likelihood, x)
+    except RuntimeError as error:
+        forms = "; ".join(f"{part.dtype}, shape {tuple(part.shape)}" for part in tensors(pair[0]))
+        raise ValueError(f"x in {name} ({forms}) does not fit the model: {error}") from error
+    classes = isinstance(likelihood, CategoricalLikelihood)
+    if wants_logits and (
+        last := _last_squashing(output.grad_fn) or (classes and likelihood.normalised(output) and "softmax")
+    ):
+        raise ValueError(PROBABILITIES.format(last))
+    return mapped(torch.Tensor.detach, output)
+
+
+def check_precision(optimizer: Optimizer) -> None:
+    trained = (p for group in optimizer.param_groups for p in group["params"] if p.requires_grad)
+    if dtype := next((p.dtype for p in trained if p.dtype in HALF), None):
+        raise ValueError(
+            f"parameters in {dtype} cannot learn: small updates are rounded away, and those of sigma first. "
+            "Keep the model in float32, and train inside torch.autocast for speed."
+        )
+
+
+def _last_squashing(node: Node | None) -> str | None:
+    """Sound logits may all lie between 0 and 1, so the values cannot tell. Autograd knows what made them."""
+    if node is not None and node.name().startswith(tuple(KEEP_VALUES)):
+        found = [_last_squashing(below) for below, _ in node.next_functions if below is not None]
+        return found[0] if found and all(found) else None
+    return None if node is None else {"SigmoidBackward0": "sigmoid", "SoftmaxBackward0": "softmax"}.get(node.name())

@@ -1,0 +1,118 @@
+"""Two scikit-learn estimators for tables. They need the extra ``sklearn``, and nothing else in ``bbb`` imports them."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor, nn
+
+import bbb
+
+
+class Sine(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.sin()
+
+
+class _Perceptron(BaseEstimator):
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] = (50,),
+        *,
+        epochs: int | None = None,
+        batch_size: int = 128,
+        samples: int = 100,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.samples = samples
+        self.random_state = random_state
+
+    def _fit(self, X: NDArray, y: NDArray, outputs: int, likelihood: bbb.Likelihood) -> Self:
+        self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
+        self.scaler_ = StandardScaler().set_output(transform="default").fit(X)
+        sizes = [X.shape[1], *np.ravel(self.hidden_layer_sizes).tolist(), outputs]
+        with bbb.seeded(self.seed_):
+            model = bbb.BayesMLP(sizes, sampling="local", activation=Sine if X.shape[1] == 1 else nn.ReLU).float()
+            data = self.scaler_.transform(X), y
+            self.history_ = bbb.fit(model, likelihood, data, self.epochs, batch_size=self.batch_size, progress=False)
+        self.model_, self.likelihood_ = model.double(), likelihood.double()  # so that no row depends on its batch
+        return self
+
+    def _predict(self, X: ArrayLike) -> Any:
+        check_is_fitted(self, "model_")
+        X = self.scaler_.transform(validate_data(self, X, reset=False, dtype=np.float64))
+        with bbb.seeded(self.seed_, "prediction"):  # the same draws at every call
+            return bbb.predict(self.model_, self.likelihood_, X, self.samples)
+
+
+class BayesRegressor(MultiOutputMixin, RegressorMixin, _Perceptron):
+    """A :class:`bbb.BayesMLP` on standardised columns and targets, trained by :func:`bbb.fit` with its defaults.
+
+    Args:
+        hidden_layer_sizes: The units of each hidden layer. They are ReLUs, or sines if ``X`` is a single column: under
+            the default prior ReLUs cannot follow a curve that wiggles, while on a wide table sines memorise the rows.
+        epochs: As in :func:`bbb.fit`.
+        batch_size: Likewise.
+        samples: The draws that a prediction averages.
+        random_state: Fixes the first weights and all the noise.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train on rows of numbers in any units. ``y`` has one column or several."""
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, multi_output=True)
+        self.target_shape_, columns = y.shape[1:], y.reshape(len(y), -1).astype(np.float64)
+        self.target_scaler_ = StandardScaler().set_output(transform="default").fit(columns)
+        return self._fit(X, self.target_scaler_.transform(columns), columns.shape[1], bbb.GaussianLikelihood())
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> NDArray | tuple[NDArray, NDArray]:
+        """The predictive mean, and on request its standard deviation, noise included."""
+        predictive = self.predict_distribution(X)
+        return (predictive.mean.numpy(), predictive.stddev.numpy()) if return_std else predictive.mean.numpy()
+
+    def predict_distribution(self, X: ArrayLike) -> bbb.PredictedValues:
+        """The whole predictive distribution, in the target's units. ``icdf(0.05)`` and ``icdf(0.95)`` bound a 90% interval."""
+        draws = self._predict(X).component_distribution
+        centre, scale = (
+            torch.tensor(part)[:, None] for part in (self.target_scaler_.mean_, self.target_scaler_.scale_)
+        )
+        shape = len(draws.loc), *self.target_shape_, -1
+        return bbb.PredictedValues.averaging(
+            (centre + scale * draws.loc).reshape(shape), (scale * draws.scale).reshape(shape)
+        )
+
+
+class BayesClassifier(ClassifierMixin, _Perceptron):
+    """As :class:`BayesRegressor`, and with its arguments, for classes."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train on rows of numbers in any units. The labels may be strings."""
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y must hold two classes or more, got 1 class: {classes[0]!r}")
+        self.classes_ = classes
+        return self._fit(X, labels, len(classes), bbb.CategoricalLikelihood())
+
+    def predict(self, X: ArrayLike) -> NDArray:
+        """The most probable of ``classes_``."""
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: ArrayLike) -> NDArray:
+        """The probability of each of ``classes_``, averaged over the draws."""
+        return self.predict_distribution(X).probs.numpy()
+
+    def predict_distribution(self, X: ArrayLike) -> bbb.PredictedClasses:
+        """The whole predictive distribution. Its ``epistemic`` says how much the draws disagree."""
+        return self._predict(X)

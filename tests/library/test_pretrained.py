@@ -1,0 +1,77 @@
+"""A trained network keeps what it knows, through conversion and through fine-tuning."""
+
+import copy
+
+import pytest
+import torch
+from sklearn.datasets import load_digits
+from torch import nn
+
+import bbb
+
+CLASSES = bbb.CategoricalLikelihood()
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    with bbb.seeded(0):
+        yield
+
+
+@pytest.fixture(scope="module")
+def digits():
+    x, y = map(torch.as_tensor, load_digits(return_X_y=True))
+    return x.float().view(-1, 1, 8, 8), y
+
+
+@pytest.fixture(scope="module")
+def trained(digits):
+    """Its first layer's weights are tiny, which the batch norm makes up for."""
+    with bbb.seeded(0):
+        body = nn.Conv2d(1, 8, 3), nn.BatchNorm2d(8, 1e-12), nn.ReLU(), nn.Flatten(), nn.Linear(288, 64), nn.ReLU()
+        net = nn.Sequential(*body, nn.Linear(64, 10))
+        bbb.fit(net, CLASSES, (digits[0][:900], digits[1][:900]), 15, lr=3e-3, progress=False)
+    with torch.no_grad():
+        for part in net[0].weight, net[0].bias, net[1].running_mean, net[1].running_var, net[1].running_var:
+            part[:4] *= 0.01
+    return net.eval()
+
+
+def accuracy(model, x, y):
+    return (bbb.predict(model, CLASSES, x, 10).mode == y).float().mean().item()
+
+
+def test_it_must_be_told_what_it_converts(trained):
+    with pytest.raises(ValueError, match="pretrained=True keeps.*pretrained=False.*prior"):
+        bbb.convert(trained)
+    with pytest.raises(ValueError, match="needs pretrained=True"):
+        bbb.convert(trained, pretrained=False, fresh="6")
+    with pytest.raises(ValueError, match="fresh must hold names.*'head'"):
+        bbb.convert(trained, pretrained=True, fresh="head")
+
+
+@pytest.mark.parametrize("parameters", ["layers", "all"])
+def test_the_copy_agrees_wherever_the_original_was_sure(trained, digits, parameters):
+    before = bbb.predict(trained, CLASSES, digits[0])
+    after = bbb.predict(bbb.convert(trained, pretrained=True, parameters=parameters), CLASSES, digits[0], 10)
+    sure = before.probs.amax(1) > 0.8
+    assert sure.float().mean() > 0.8 and torch.equal(before.mode[sure], after.mode[sure])
+
+
+def test_a_new_head_fine_tunes_as_well_as_an_ordinary_one(trained, digits):
+    x, y = digits[0][900:], digits[1][900:] % 3
+    net = copy.deepcopy(trained)
+    net[6] = nn.Linear(64, 3)
+    model = bbb.convert(net, pretrained=True, fresh="6")
+    assert [type(q.prior) for q in bbb.posteriors(model)] == [bbb.CentredPrior] * 4 + [bbb.GaussianPrior] * 2
+    for each, options in (net, {"lr": 1e-3}), (model, {}):
+        bbb.fit(each, CLASSES, (x[::2], y[::2]), 20, progress=False, **options)
+    assert accuracy(model, x[1::2], y[1::2]) > accuracy(net, x[1::2], y[1::2]) - 0.02 > 0.85
+
+
+def test_a_fit_of_the_default_length_does_not_drown_what_it_knew(trained, digits):
+    (x, y), model = digits, bbb.convert(trained, pretrained=True)
+    first = [q.sigma.detach().clone() for q in bbb.posteriors(model)]
+    bbb.fit(model, CLASSES, (x[:40], y[:40]), progress=False)
+    assert all((q.sigma < 3.2 * sigma).all() for q, sigma in zip(bbb.posteriors(model), first, strict=True))
+    assert accuracy(model, x[900:], y[900:]) > accuracy(trained, x[900:], y[900:]) - 0.02
