@@ -236,26 +236,28 @@ class GaussianLikelihood(_OfOneTensor):
     @property
     def sigma(self) -> Tensor | None:
         """The standard deviation; None if the network predicts it, or if it has yet to be found."""
-        return None if self.log_sigma is None or not self.log_sigma.numel() else widened(self.log_sigma).exp()
+        log_sigma = self.log_sigma
+        return None if log_sigma is None or not log_sigma.numel() else widened(log_sigma).exp()
 
     def nll(self, output: Tensor, y: Tensor) -> Tensor:
+        return gaussian_cost(*self.residuals(output, y))
+
+    def residuals(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """How far each target lies from its mean, in standard deviations of the noise, and those standard deviations."""
         mean, sigma = self._mean_and_sigma(output)
         sigma = torch.minimum(sigma, self.cap.to(sigma)) if self.finds_noise else sigma
-        z = (shaped_like(y, mean.shape) - mean) / sigma
-        return (0.5 * z.square() + sigma.log() + LOG_SQRT_2PI).sum()
-
-    def residuals(self, output: Tensor, y: Tensor) -> Tensor:
-        """How far each target lies from its mean, in standard deviations of the noise."""
-        mean, sigma = self._mean_and_sigma(output)
-        return (shaped_like(y, mean.shape) - mean) / sigma
+        return (shaped_like(y, mean.shape) - mean) / sigma, sigma
 
     def predictive(self, outputs: Iterable[Tensor]) -> PredictedValues:
         """One Gaussian for each draw, so the spread holds both the weights' uncertainty and the noise.
 
         Each output gets a mixture of its own: :func:`sample_outputs` shows how the outputs vary together.
         """
-        parts = zip(*map(self._mean_and_sigma, outputs), strict=True)
-        return PredictedValues.averaging(*(torch.stack(part, -1) for part in parts))
+        draws = torch.stack([*outputs])
+        self._mean_and_sigma(draws[0])  # it refuses a wrong shape
+        mean, sigma = self._mean_and_sigma(draws if draws.ndim > 2 else draws[..., None])
+        parts = (part.expand_as(mean).movedim(0, -1) for part in (mean, sigma))
+        return PredictedValues.averaging(*(part if draws.ndim > 2 else part.squeeze(-2) for part in parts))
 
     def scores(self, predictive: Distribution, y: Tensor) -> dict[str, float]:
         y = shaped_like(y, predictive.batch_shape)
@@ -273,7 +275,7 @@ class GaussianLikelihood(_OfOneTensor):
         if (sigma := self.sigma) is not None:
             if sigma.ndim and len(sigma) != (output.shape[-1] if output.ndim > 1 else 1):
                 raise ValueError(f"sigma has {len(sigma)} values, got outputs of shape {tuple(output.shape)}")
-            return output, sigma.to(output).expand_as(output)
+            return output, sigma.to(output)
         if self.finds_noise:
             raise ValueError(
                 "this GaussianLikelihood() has no noise yet, as only fit finds one. Use the likelihood that was fitted, "
@@ -283,6 +285,11 @@ class GaussianLikelihood(_OfOneTensor):
             raise ValueError(f"sigma='predicted' needs two outputs for each target, got shape {tuple(output.shape)}")
         mean, raw = output.chunk(2, dim=-1)
         return mean, softplus(raw).clamp(min=1e-6)
+
+
+def gaussian_cost(z: Tensor, sigma: Tensor) -> Tensor:
+    r""":math:`\sum z^2 / 2 + \log \sigma + \log \sqrt{2 \pi}`, for residuals :math:`z` in standard deviations."""
+    return (0.5 * z.square() + sigma.log() + LOG_SQRT_2PI).sum()
 
 
 def shaped_like(y: Tensor, shape: torch.Size, hint: str = "") -> Tensor:

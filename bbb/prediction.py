@@ -14,6 +14,7 @@ from bbb._fit.inputs import Inputs
 from bbb._torch.calling import call, logits_of
 from bbb._torch.modes import mode
 from bbb._torch.trees import Tree, mapped
+from bbb.fast import ensemble
 from bbb.likelihoods import ONE_LOGIT, Likelihood
 from bbb.posterior import mean_weights, one_draw, posteriors
 
@@ -52,13 +53,13 @@ def predict(
         torch.Size([5, 1])
     """
     checks.draws("samples", samples)
-    batches, once = Inputs(model, x, batch_size), at_mean or not posteriors(model)
-    with torch.set_grad_enabled(batches.want_gradient), mean_weights(model) if once else nullcontext():
-        outputs = outputs_of_draws(model, batches, 1 if once else samples, likelihood.from_model)
+    inputs, once = Inputs(model, x, batch_size), at_mean or not posteriors(model)
+    with torch.set_grad_enabled(inputs.want_gradient), mean_weights(model) if once else nullcontext():
+        outputs = outputs_of_draws(model, inputs.batches or inputs, 1 if once else samples, likelihood.from_model)
         predictive = likelihood.predictive(outputs)
-    if isinstance(predictive, Categorical) and not predictive.batch_shape and batches.have_rows:
+    if isinstance(predictive, Categorical) and not predictive.batch_shape and inputs.have_rows:
         raise ValueError(f"{ONE_LOGIT}, got outputs of shape {tuple(predictive.logits.shape)}")
-    return batches.name_targets(predictive)
+    return inputs.name_targets(predictive)
 
 
 def sample_outputs(
@@ -76,15 +77,19 @@ def sample_outputs(
         torch.Size([20, 5, 2])
     """
     checks.draws("samples", samples)
-    batches = Inputs(model, x, batch_size)
-    with torch.set_grad_enabled(batches.want_gradient):
-        return mapped(lambda *draws: torch.stack(draws), *outputs_of_draws(model, batches, samples, logits_of))
+    inputs = Inputs(model, x, batch_size)
+    with torch.set_grad_enabled(inputs.want_gradient):
+        outputs = outputs_of_draws(model, inputs.batches or inputs, samples, logits_of)
+        return mapped(lambda *draws: torch.stack(draws), *outputs)
 
 
 def outputs_of_draws(
     model: nn.Module, batches: Iterable[Tree], samples: int, read: Callable[[Any], Tree]
 ) -> Iterator[Tree]:
     """For each draw, what is ``read`` of the model's output, joined over all the batches."""
+    if isinstance(batches, list) and len(batches) == 1 and (at_once := ensemble.draws_at_once(model, batches[0])) > 1:
+        yield from map(read, ensemble.outputs(model, batches[0], samples, at_once))  # type: ignore[arg-type]
+        return
     with mode(model, training=False):
         for _ in range(samples):
             with one_draw(model):

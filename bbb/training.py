@@ -18,7 +18,7 @@ from bbb._fit.replicas import Replicas
 from bbb._fit.schedule import Schedule
 from bbb._fit.validation import Validation
 from bbb._torch.modes import frozen_parts, mode
-from bbb._torch.seeding import seeded
+from bbb._torch.seeding import forked, reseed, seeded
 from bbb.checkpoints.resuming import Resumable, began_fused
 from bbb.elbo import KLShares, kl_weights
 from bbb.likelihoods import Likelihood
@@ -84,7 +84,7 @@ def fit(
         seed: Fixes the shuffling and the noise, and leaves torch's own generator alone. By default it is drawn from
             that generator, so ``torch.manual_seed`` fixes the run too.
         device: Move the model there first. By default it trains where it is.
-        checkpoint: A file, written after each epoch, or a hundred times in a run of the default length. If it exists the
+        checkpoint: A file, written after each epoch; with no ``epochs``, at most once in 80 steps. If it exists the
             run carries on from it, and ends as if it had never stopped (but not with a DataLoader's
             ``persistent_workers``). More ``epochs`` lengthen a run, unless its rates or its noise are the default ones,
             which were planned for the first length. It is refused if another run is using it, if it was made with other
@@ -123,7 +123,8 @@ def fit(
     shares = [kl_scale * share * passes for share in kl_weights(len(batches), kl_shares)]
 
     began = began_fused(checkpoint) if fused is None else None  # left to choose, a run goes on as it began, if it can
-    step = PlainStep(model, likelihood, schedule.optimizer, samples, closed_form, undisturbed=on_epoch is None)
+    batches.undisturbed = all(each is None for each in (on_epoch, scheduler, held_out, batches.loader))
+    step = PlainStep(model, likelihood, schedule.optimizer, samples, closed_form, batches.undisturbed)
     step = fast.fuse(step, False if began is False else fused)
     batches.shuffle_on = "cpu" if step.fused else None  # so a fused run on a GPU starts as its twin on a CPU does
 
@@ -132,14 +133,15 @@ def fit(
     settings |= {"validation_samples": validation_samples, "fused": began or step.fused}
     saved = None if checkpoint is None else Resumable(Path(checkpoint), step, schedule, noise, held_out, settings)
 
-    with journal.open(schedule.epochs, seed, saved, progress) as history:
-        for epoch in journal.epochs_left():
-            with seeded(history.seed, epoch, device=device):
-                with mode(model, training=True, unchanged=frozen_parts(model, schedule.optimizer)):
-                    costs = step.epoch(schedule.over(batches.of_epoch(epoch), epoch, noise.follow), shares)
-                score = journal.measure(costs, passes, kl_scale)
-            schedule.end_epoch(score)
-            journal.end_epoch(schedule.save_every)
+    with journal.open(schedule.epochs, seed, saved, progress) as history, forked(device):
+        for stretch in journal.stretches(schedule.save_every if saved else schedule.stretch):
+            with mode(model, training=True, unchanged=frozen_parts(model, schedule.optimizer)):
+                for epoch in stretch:
+                    reseed(history.seed, epoch, device=device)
+                    minibatches = schedule.over(batches.of_epoch(epoch), epoch, noise.follow)
+                    journal.add(step.epoch(minibatches, shares, watched=epoch == stretch[-1]), passes, kl_scale)
+            schedule.end_epoch(journal.review())
+            journal.save(schedule.save_every)
     with seeded(history.seed, device=device):
         noise.settle()
     return history

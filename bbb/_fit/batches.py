@@ -28,6 +28,7 @@ class Batches:
         self.name, self.model, self.likelihood, self.batch_size = name, model, likelihood, batch_size
         self.reader, self.output = Reader(model), None
         self.shuffle_on: str | None = None  # the device whose generator orders a pair; None is the data's own
+        self.undisturbed = False
         self.loader = data if isinstance(data, DataLoader) else None
         self.sampler: Any = getattr(getattr(data, "batch_sampler", None), "sampler", getattr(data, "sampler", None))
         self.generator = getattr(self.sampler, "generator", None) or getattr(data, "generator", None)
@@ -52,10 +53,10 @@ class Batches:
     def __iter__(self) -> Iterator[Pair]:
         if self.loader is not None:
             return self.checked(self.loader)
-        x, y = self.reader.placed(self.pair)  # on_epoch may have changed the model's precision
+        x, y = self.pair if self.undisturbed else self.reader.placed(self.pair)  # on_epoch may change the precision
         device = tensors(y)[0].device
         order = torch.randperm(sum(self.sizes), device=self.shuffle_on or device).to(device)
-        return ((take(x, rows), take(y, rows)) for rows in order.split(self.sizes))
+        return ((take(x, rows), take(y, rows)) for rows in order.split_with_sizes(self.sizes))
 
     def of_epoch(self, epoch: int) -> Self:
         if isinstance(self.sampler, DistributedSampler):

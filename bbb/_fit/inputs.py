@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -34,7 +35,7 @@ class Reader:
         """Inputs alone, on the model's device. A tensor keeps its gradient."""
         check_row_order("x", x)
         _check_finite("x", x := self._tensors("x", x))
-        return self._placed(x)
+        return self.placed((x, torch.empty(0)))[0]
 
     def pair(self, name: str, data: Any) -> Pair:
         """Inputs and targets, still on their own device: to check them on a GPU would stall it."""
@@ -59,17 +60,15 @@ class Reader:
         return mapped(Tensor.detach, (x, y))
 
     def placed(self, pair: Pair) -> Pair:
-        return self._placed(pair[0]), self._placed(pair[1], targets=True)
-
-    def _placed(self, values: Tree, targets: bool = False) -> Tree:
         """On the model's device. Real numbers take its precision, which for targets is float32 at least."""
         if (like := next(self.model.parameters(), None)) is None:
-            return values
-        dtype = torch.float32 if targets and like.dtype in HALF else like.dtype
-        return mapped(
-            lambda part: part.to(like.device, dtype if part.is_floating_point() else None, non_blocking=like.is_cuda),
-            values,
-        )
+            return pair
+        device, exact = like.device, torch.float32 if like.dtype in HALF else like.dtype
+
+        def move(part: Tensor, dtype: torch.dtype) -> Tensor:
+            return part.to(device, dtype if part.is_floating_point() else None, non_blocking=like.is_cuda)
+
+        return mapped(partial(move, dtype=like.dtype), pair[0]), mapped(partial(move, dtype=exact), pair[1])
 
     def _tensors(self, name: str, values: Any, rows: int | None = None) -> Tree:
         """The number of ``rows``, if known, settles a doubt."""

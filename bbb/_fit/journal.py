@@ -15,9 +15,9 @@ from bbb import _checks as checks
 from bbb._fit.history import History
 from bbb._fit.replicas import Replicas
 from bbb._fit.validation import Validation
-from bbb._torch.precision import widened
-from bbb.elbo import kl_divergence
 from bbb.steps import PlainStep
+
+COSTS = ("nll", "kl", "loss")
 
 
 class DivergenceError(FloatingPointError):
@@ -54,22 +54,30 @@ class Journal:
         for name, state in self.history.best_state.items() if self.patience else ():
             self.parts[name].load_state_dict(state)
 
-    def epochs_left(self) -> Iterator[int]:
+    def stretches(self, length: int) -> Iterator[range]:
+        """The epochs that are left, that many at a time, or one at a time if each must be looked at."""
+        length = length if self.step.undisturbed and not (self.patience or self.monitor in COSTS) else 1
         while not self._is_over():
-            yield len(self.history) + 1
+            yield range(len(self.history) + 1, min(len(self.history) + length, self.epochs) + 1)
 
-    def measure(self, costs: Tensor, passes: float, kl_scale: float) -> float:
-        """Add the epoch whose batches had these likelihood costs. Returns what is monitored, or else the loss."""
-        history, epoch = self.history, len(self.history) + 1
-        measured = self.replicas.mean(self._finite(costs, epoch))
-        measured["nll"] /= passes
-        measured["loss"] = measured["nll"] + kl_scale * measured["kl"]
-        history.fused &= self.step.fused
+    def add(self, costs: Tensor, passes: float, kl_scale: float) -> None:
+        """An epoch, whose batches had these likelihood costs."""
+        kl, nlls = self.step.complexity(), costs.tolist()
+        for step, cost in enumerate([*nlls[:-1], nlls[-1] + kl], start=1):
+            if not math.isfinite(cost):
+                where = f"at step {step} of epoch {len(self.history) + 1}"
+                raise DivergenceError(f"the loss became {cost} {where}; try a lower learning rate")
+        measured = self.replicas.mean({"nll": sum(nlls) / passes, "kl": kl})
+        self.history.epochs.append(measured | {"loss": measured["nll"] + kl_scale * measured["kl"]})
+        self.history.fused &= self.step.fused
+
+    def review(self) -> float:
+        """Score the last epoch, and keep its weights if they are the best. Returns what is monitored, or else the loss."""
+        history, epoch, measured = self.history, len(self.history), self.history.epochs[-1]
         if self.validation is not None:
             measured |= self.validation.scores(self.replicas)
         if self.on_epoch is not None:
             measured |= self.replicas.mean({name: float(value) for name, value in (self.on_epoch(epoch) or {}).items()})
-        history.epochs.append(measured)
         if self.validation or self.patience or self.monitor in measured:
             checks.one_of("monitor", self.monitor, measured)
             best = math.inf if history.best_epoch is None else history.epochs[history.best_epoch - 1][self.monitor]
@@ -78,25 +86,13 @@ class Journal:
                 history.best_state = copy.deepcopy({name: part.state_dict() for name, part in self.parts.items()})
         return measured.get(self.monitor, measured["loss"])
 
-    def end_epoch(self, save_every: int) -> None:
-        if self.checkpoint and (len(self.history) % save_every == 0 or self._is_over()):
+    def save(self, every: int) -> None:
+        done, last = len(self.history), self.history.epochs[-1]
+        if self.checkpoint and (done % every == 0 or self._is_over()):
             self.checkpoint.save(self.history)
-        last = self.history.epochs[-1]
         self.bar.set_postfix({name: last[name] for name in ("loss", self.monitor) if name in last}, refresh=False)
-        self.bar.update()
+        self.bar.update(done - self.bar.n)
 
     def _is_over(self) -> bool:
         done, best = len(self.history), self.history.best_epoch
         return done >= self.epochs or bool(self.patience and best and done - best >= self.patience)
-
-    @torch.no_grad()
-    def _finite(self, costs: Tensor, epoch: int) -> dict[str, float]:
-        kl = kl_divergence(self.step.model, closed_form=self.step.closed_form).item()  # the first wait for the device
-        last_update = kl + sum(widened(parameter).sum().item() for parameter in self.parts.parameters())
-        nlls = costs.tolist()
-        for number, cost in enumerate([*nlls[:-1], nlls[-1] + last_update], start=1):
-            if not math.isfinite(cost):
-                raise DivergenceError(
-                    f"the loss became {cost} at step {number} of epoch {epoch}; try a lower learning rate"
-                )
-        return {"nll": sum(nlls), "kl": kl}

@@ -88,7 +88,7 @@ class Noise:
     @torch.no_grad()
     def _excess(self) -> float:
         """The worst output's median residual, which a few outliers do not move, as a multiple of the expected one."""
-        sizes = _by_output([self.likelihood.residuals(*each) for each in self._sample()]).abs()
+        sizes = _by_output([self.likelihood.residuals(*each)[0] for each in self._sample()]).abs()
         return (sizes if len(sizes) >= ENOUGH else sizes.flatten()).median(0).values.max().item() / MEDIAN_OF_NORMAL
 
     @torch.no_grad()

@@ -17,12 +17,13 @@ from bbb.posterior import GaussianPosterior, posteriors, root_mean_square
 STEPS, EPOCHS = 8000, 50  # a run lasts at least this many of each: each epoch tells only so much about sigma
 MEAN_RATE = 0.1  # over the root of a layer's inputs; a longer run goes as far, more steadily
 RHO_RATE = 0.005  # also that of scales and of a learned noise
+RHO_BETAS = 0.9, 0.99  # Adam must soon forget the huge gradients from before the means had settled
 FINE_STEPS, FINE_EPOCHS = 300, 3  # the same for a model with pretrained weights
-FINE_RATE = 0.01  # times the size of a layer's weights
+FINE_RATE = 0.04  # times the size of a layer's weights, over the root of the number of layers, whose changes add up
 FINE_GROWTH = 3  # the most by which a pretrained weight's sigma can grow in a run
 WARM_UP = 0.05  # of the run
 ADJUSTMENTS = 200  # of the default rates and of the noise, in a run
-SAVES = 100  # of a checkpoint, in a run of the default length
+STRETCH = 80  # steps: shorter epochs are taken several at a time
 
 
 class Schedule:
@@ -55,7 +56,8 @@ class Schedule:
             optimizer = torch.optim.Adam(parts.parameters(), lr=lr)
         else:
             _check_given(optimizer, parts, lr)
-        self.optimizer, self.save_every = optimizer, 1 if epochs else math.ceil(self.epochs / SAVES)
+        self.optimizer, self.stretch = optimizer, math.ceil(STRETCH / (batches or 1))  # in epochs
+        self.save_every = 1 if epochs else self.stretch
         if isinstance(scheduler, OneCycleLR) and scheduler.total_steps not in (self.epochs, self.steps):
             raise ValueError(
                 f"the OneCycleLR has {scheduler.total_steps} steps; build it with epochs={epochs}, steps_per_epoch={batches}"
@@ -86,19 +88,19 @@ class Schedule:
 def _default_groups(part: nn.Module, steps: int) -> list[dict[str, Any]]:
     """Adam moves every weight by about its rate, so each layer gets one in proportion to the weights that it needs."""
     groups: list[dict[str, Any]] = []
-    fine_tuning, seen = any(q.pretrained for q in posteriors(part)), set[Tensor]()
+    layers, seen = sum(q.pretrained and q.mu.ndim > 1 for q in posteriors(part)), set[Tensor]()
     for module in part.modules():
         own = [q for q in module.children() if isinstance(q, GaussianPosterior) and q.mu not in seen]
         means = [q.mu for q in own] + [p for p in module.parameters(recurse=False) if p not in seen]
-        pretrained = own[0].pretrained if own else fine_tuning
+        pretrained = own[0].pretrained if own else layers > 0
         inputs = max((math.prod(mean.shape[1:]) for mean in means if mean.ndim > 1), default=0)
         rate = MEAN_RATE * min(1, STEPS / steps) / math.sqrt(inputs) if inputs else RHO_RATE
         rates = rate, RHO_RATE
         if pretrained:
-            rates = FINE_RATE * root_mean_square(means) or rate, 2 * math.log(FINE_GROWTH) / steps
-        for parameters, peak in zip((means, [q.rho for q in own]), rates, strict=True):
-            groups += [{"params": parameters, "peak_lr": peak}] if parameters else []
-            seen.update(parameters)
+            rates = FINE_RATE * root_mean_square(means) / math.sqrt(layers or 1) or rate, 2 * math.log(FINE_GROWTH) / steps
+        groups += [{"params": means, "peak_lr": rates[0]}] if means else []
+        groups += [{"params": [q.rho for q in own], "peak_lr": rates[1], "betas": RHO_BETAS}] if own else []
+        seen.update(means, (q.rho for q in own))
     return groups
 
 

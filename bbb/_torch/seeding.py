@@ -16,13 +16,16 @@ def seeded(*seeds: int | str, device: torch.device | str = "cpu") -> Iterator[No
     Returns:
         A context manager. After its block, the generators are as they were before it.
     """
-    seed = int.from_bytes(hashlib.sha256(" ".join(map(str, seeds)).encode()).digest()[:7])
-    device = torch.device(device)
-    with forked(device):
-        torch.default_generator.manual_seed(seed)
-        if _has_generator(device):
-            torch.get_device_module(device).set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
+    with forked(device := torch.device(device)):
+        reseed(*seeds, device=device)
         yield
+
+
+def reseed(*seeds: int | str, device: torch.device) -> None:
+    seed = int.from_bytes(hashlib.sha256(" ".join(map(str, seeds)).encode()).digest()[:7])
+    torch.default_generator.manual_seed(seed)
+    if _has_generator(device):
+        torch.get_device_module(device).set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
 
 
 def forked(device: torch.device | None = None) -> AbstractContextManager[None]:

@@ -4,7 +4,7 @@
 
 On a CPU, ``update.c`` makes one pass over the weights, and ``network.c`` does the backpropagation of a perceptron, with
 the products of ``matmul.c`` and ``sparse.c``. ``draws.c`` shares a step's draws among the threads, and ``build.py``
-compiles them all at first use. ``local.py`` backpropagates with the same products under local sampling. On a GPU,
+compiles them all at first use. ``local.py`` is for local sampling, and ``ensemble.py`` for prediction. On a GPU,
 ``gpu.py`` does the same with ``triton_kernels.py``, and ``graphs.py`` replays whole steps. Only the names below are public.
 """
 

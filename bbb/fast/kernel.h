@@ -50,8 +50,11 @@ typedef struct {
 
 void bbb_draw(Update *update);
 void bbb_update(Update *update, float kl_weight);
+double bbb_gaussian_kl(const Update *update);
 void bbb_forward(Network *network, int64_t sample, int64_t batch, const float *x, float *output);
 void bbb_backward(Network *network, int64_t sample, int64_t batch, const float *output_grad);
 void bbb_forward_draws(Network *network, int64_t samples, int64_t batch, const float *x, float *outputs);
 void bbb_backward_draws(const Network *network, int64_t samples, int64_t batch, float *output_grads);
+void bbb_forward_local(Network *means, Network *variances, int64_t batch, const float *x, const float *noise, float *output);
+void bbb_backward_local(Network *means, Network *variances, int64_t batch, const float *output_grad);
 void bbb_matmul(int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float *c, int32_t threads);

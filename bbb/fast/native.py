@@ -1,6 +1,6 @@
 """The pass over the weights on a CPU: update.c, fed from torch's tensors."""
 
-from ctypes import CDLL, byref, c_float
+from ctypes import CDLL, byref, c_double, c_float
 
 import torch
 from torch import Tensor
@@ -31,6 +31,10 @@ class NativePass:
 
     def draw(self) -> None:
         self.library.bbb_draw(byref(self.update))
+
+    def gaussian_kl(self) -> float:
+        self.library.bbb_gaussian_kl.restype = c_double
+        return self.library.bbb_gaussian_kl(byref(self.update))
 
     def __call__(self, kl_weight: float, gradients: dict[Tensor, Tensor]) -> None:
         """Update the parameters from the slots' gradients, and draw again. ``gradients`` is room for the whole ones."""

@@ -25,10 +25,10 @@ class Stage(NamedTuple):
 
 def stages(model: nn.Module, device: torch.device = CPU) -> list[Stage] | None:
     """The layers of a Sequential of the form ``[Dropout] Linear (ReLU [Dropout] Linear)*``; None for any other model."""
-    if type(model) not in (nn.Sequential, BayesMLP) or not all(is_plain(p, device) for p in model.parameters()):
+    known = type(model) in (nn.Sequential, BayesMLP, BayesLinear)
+    if not known or not all(is_plain(parameter, device) for parameter in model.parameters()):
         return None
-    assert isinstance(model, nn.Sequential)
-    found, rest = [], list(model)
+    found, rest = [], list(model) if isinstance(model, nn.Sequential) else [model]
     while rest:
         dropout = rest.pop(0) if type(rest[0]) is nn.Dropout and 0 <= rest[0].p <= 0.999 else None
         if not rest or not _is_linear(rest[0]):

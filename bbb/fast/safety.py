@@ -9,12 +9,14 @@ from torch.optim import SGD, Adam, Optimizer
 from bbb._torch import internals
 from bbb._torch.precision import autocasts
 from bbb.fast.kernel import is_plain
+from bbb.likelihoods import BernoulliLikelihood, CategoricalLikelihood, GaussianLikelihood, Likelihood
 from bbb.posterior import GaussianPosterior, posteriors
 from bbb.priors import GaussianPrior, ScaleMixturePrior
 from bbb.steps import PlainStep
 
 # The optimiser's other options must be off. The last two change nothing while they are.
 KNOWN_OPTIONS = ("lr", "betas", "eps", "weight_decay", "foreach", "dampening")
+LIKELIHOODS = (BernoulliLikelihood, CategoricalLikelihood, GaussianLikelihood)
 ELSEWHERE = "it knows CPUs and CUDA devices alone"
 WRAPPERS = ("torch.nn.parallel", "torch.distributed")
 
@@ -39,6 +41,11 @@ def is_unwatched(model: nn.Module, device: torch.device) -> bool:
         or torch.is_anomaly_enabled()
         or autocasts(device)
     )
+
+
+def knows(likelihood: Likelihood) -> bool:
+    """Whether it is one of the library's own, as the library made it."""
+    return type(likelihood) in LIKELIHOODS and not any(map(callable, vars(likelihood).values()))
 
 
 def _is_patched(thing: nn.Module) -> bool:

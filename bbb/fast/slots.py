@@ -90,12 +90,10 @@ class Slot:
     direct: Tensor | None = None
     variance: Tensor | None = None
 
-    @property
-    def moments(self) -> tuple[Tensor, Tensor]:
-        """The posterior's means, and its variances as the last pass left them."""
-        assert isinstance(self.source, GaussianPosterior)
-        assert self.variance is not None
-        return self.source.mu, self.variance[0]
+    def moment(self, which: int) -> tuple[Tensor, Tensor]:
+        """The means (0), or the variances as the last pass left them (1), and the gradient by those, each as one draw."""
+        assert isinstance(self.source, GaussianPosterior) and self.variance is not None and self.direct is not None
+        return (self.source.mu.detach(), self.variance[0])[which][None], self.direct[which][None]
 
     def collect_gradients(self) -> None:
         """Take over what autograd left on the parameters, or the optimiser would move them a second time."""

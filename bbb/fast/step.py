@@ -18,6 +18,7 @@ from bbb.fast.native import NativePass
 from bbb.fast.network import NativeNetwork, Pair, Stage, stages, takes, weights_of
 from bbb.fast.slots import Slot, parameters_of
 from bbb.layers import locally_sampled
+from bbb.likelihoods import GaussianLikelihood, gaussian_cost
 from bbb.posterior import GaussianPosterior, posteriors
 from bbb.steps import PlainStep
 
@@ -40,50 +41,59 @@ class FusedStep(PlainStep):
         self.built_for: object = None
         self.addresses: list[object] | None = None  # of what the pass holds, when it made its draw
         self.versions: list[int] = []
+        self.sealed = False  # no code of the user's can run any more, so nothing need be checked again
         self._plan()
 
     @property
     def fused(self) -> bool:
         return self.obstacle is None
 
-    def epoch(self, batches: Iterable[tuple[Tree, Tree]], kl_weights: Sequence[float]) -> Tensor:
-        # No code of the user's runs inside a perceptron, so there the last epoch's plan may still hold.
-        self.begin_epoch(self.undisturbed and self.fused and bool(self.network) and self.addresses == self._addresses())
-        numbered = enumerate(zip(batches, kl_weights, strict=True), start=1)
-        return torch.stack([self(x, y, share, i == len(kl_weights)) for i, ((x, y), share) in numbered])
+    def epoch(self, batches: Iterable[tuple[Tree, Tree]], kl_weights: Sequence[float], watched: bool = True) -> Tensor:
+        self.begin_epoch()
+        numbered, last = enumerate(zip(batches, kl_weights, strict=True), start=1), watched and len(kl_weights)
+        return torch.stack([self(x, y, share, i == last) for i, ((x, y), share) in numbered])
 
-    def begin_epoch(self, unchanged: bool = False) -> None:
-        if not unchanged:
+    def begin_epoch(self) -> None:
+        if not self.sealed:
             self._plan()
         if self.fused:
             internals.count_as_stepped(self.optimizer)
-            self.update.begin(unchanged)
-            if self.network:
+            self.update.begin(self.sealed)
+            if self.network and (self.has_dropout or not self.sealed):
                 self.network.begin()
-            self.addresses, self.versions = self._addresses(), internals.versions(self.held)
+            if not self.sealed:
+                self.addresses, self.versions = self._addresses(), internals.versions(self.held)
+                known = self.knows_likelihood and safety.is_unwatched(self.model, self.device)
+                self.sealed = self.undisturbed and known
 
     def refresh(self) -> None:
         """Begin again if a parameter has been edited or replaced since the last draw, or Adam's state replaced."""
-        if self.fused and (self.addresses != self._addresses() or self.versions != internals.versions(self.held)):
+        if self.sealed or not self.fused:
+            return
+        if self.addresses != self._addresses() or self.versions != internals.versions(self.held):
             self.begin_epoch()
+
+    def complexity(self) -> float:
+        if self.sealed and self.has_exact_kl and self.alone and isinstance(self.update, NativePass):
+            return self.update.gaussian_kl()
+        return super().complexity()
 
     def __call__(self, x: Tree, y: Tree, kl_weight: float, keep_gradients: bool = False) -> Tensor:
         """Writing the gradients to ``.grad`` costs time, so only ``keep_gradients`` does it."""
         self.refresh()
         if not self.fused or (self.network and not takes(self.network.shapes, x, self.device)):
-            self.addresses = None
+            self.addresses, self.sealed = None, False
             return super().__call__(x, y, kl_weight)
         for parameter in self.trained:
             parameter.grad = None
-        alone = len(self.trained) == len(self.held)
         capturable = isinstance(self.network, TritonNetwork) and self.likelihood.capturable and type(y) is Tensor
-        if capturable and alone and not keep_gradients:
+        if capturable and self.alone and not keep_gradients:
             cost = self._replayed(x, y, kl_weight)
         else:
             cost = self._backpropagate(x, y)
             gradients = {parameter: torch.empty_like(parameter) for parameter in self.held if keep_gradients}
             self.update(kl_weight, gradients)
-            if not alone:
+            if not self.alone:
                 self._step_the_others()
             for parameter, gradient in gradients.items():
                 parameter.grad = gradient
@@ -116,6 +126,9 @@ class FusedStep(PlainStep):
         layers = self._layers_by_hand()
         sources = weights_of(layers) if layers else posteriors(self.model)
         self.held = [parameter for source in sources for parameter in parameters_of(source)]
+        self.has_dropout = any(dropout for dropout, _ in layers or ())
+        self.alone, self.knows_likelihood = len(self.trained) == len(self.held), safety.knows(self.likelihood)
+        self.has_exact_kl = all(isinstance(q, GaussianPosterior) and q.has_exact_kl(self.closed_form) for q in sources)
         self.obstacle = safety.obstacle(self, self.held, self.device)
         if self.fused and not self.compiled and not (self.device.type == "cpu" and build.load()):
             self.obstacle = "no C compiler could build it"
@@ -142,7 +155,7 @@ class FusedStep(PlainStep):
         assert library is not None
         self.update = NativePass(library, self.slots, self.optimizer, self.closed_form)
         if layers and self.local:
-            self.network = LocalNetwork(library, by_layer)
+            self.network = LocalNetwork(library, layers, by_layer)
         else:
             self.network = NativeNetwork(library, layers, pairs("w"), pairs("grad")) if layers else None
 
@@ -192,6 +205,11 @@ class FusedStep(PlainStep):
 
     def _score(self, output: Tensor, y: Tree) -> tuple[Tensor, Tensor]:
         """The likelihood cost of a network's output, and its gradient by that output."""
+        if self.knows_likelihood and isinstance(likelihood := self.likelihood, GaussianLikelihood):
+            fixed = likelihood.log_sigma is not None and not likelihood.log_sigma.requires_grad
+            if fixed and not y.requires_grad:  # in a small step, autograd would cost more than all the rest
+                z, sigma = likelihood.residuals(output, y)
+                return gaussian_cost(z, sigma), -(z / sigma).float()
         output = output.detach().requires_grad_()
         cost = self._differentiate(self.likelihood.nll(self.likelihood.from_model(output.clone()), y))
         return cost, torch.zeros_like(output) if output.grad is None else output.grad
@@ -200,6 +218,6 @@ class FusedStep(PlainStep):
         if nll.requires_grad:  # it does not if the batch met no weight
             with without_autocast(nll.device):
                 nll.backward()
-        if self.addresses != self._addresses():
+        if not (self.sealed and self.network) and self.addresses != self._addresses():
             raise RuntimeError("a parameter was replaced or frozen in the middle of a step, which needs fused=False")
         return nll.detach()

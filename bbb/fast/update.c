@@ -133,6 +133,20 @@ static void pass(Update *update, Rule (*rules)[2], float beta) {
     update->draws += update->samples;
 }
 
+/* KL[q || P] in closed form, where every prior is one Gaussian. It is not finite if some parameter is not. */
+double bbb_gaussian_kl(const Update *update) {
+    double total = 0;
+    for (const Weights *t = update->weights; t < update->weights + update->count; t++) {
+        double constant = -0.5 * (1 + log(t->precision1));
+        for (int64_t i = 0; i < t->size; i++) {
+            float mu = t->mu.value[i], rho = t->rho.value[i], e = exponential(-fabsf(clamp(rho, 87)));
+            float sigma = at_least(rho, 0) + e * log1p_ratio(e), log_sigma = rho < -20 ? rho : logf(sigma);
+            total += 0.5f * t->precision1 * (sigma * sigma + mu * mu) - log_sigma + constant;
+        }
+    }
+    return total;
+}
+
 /* The noise of one tensor's draw, for tests: that of whole blocks, counted on from the tensors before it. */
 void bbb_noise(uint64_t seed, uint32_t draw, uint32_t first_block, uint32_t blocks, float *eps) {
     for (uint32_t i = 0; i < blocks; i++) random_normals(seed, first_block + i, draw, eps + (int64_t)i * BLOCK);

@@ -17,7 +17,7 @@ def seed():
         yield
 
 
-@pytest.mark.parametrize(("rows", "noise"), [(100, 1.0), (1000, 0.6), (10_000, 1.0)])
+@pytest.mark.parametrize(("rows", "noise"), [(100, 1.0), (1000, 0.6), (1000, 0.05), (50_000, 0.1)])
 def test_a_linear_model_gets_its_exact_posterior(rows, noise):
     x, model = torch.randn(rows, 1), bbb.BayesLinear(1, 1, bias=False)
     y = 0.8 * x + noise * torch.randn(rows, 1)

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import bbb
-from bbb.fast import build, for_inference, fuse
+from bbb.fast import build, ensemble, for_inference, fuse
 from bbb.fast.kernel import BLOCK, address
 from bbb.fast.local import LocalNetwork
 from bbb.steps import PlainStep
@@ -150,8 +150,8 @@ def test_local_layers_mix_with_drawn_and_ordinary_ones():
     assert_same_path(fuse(first, True), plain, *batch(), [0.1] * 20)
 
 
-@pytest.mark.parametrize(("fused", "taken"), [(None, False), (True, True)])
-def test_local_sampling_is_fused_only_when_asked(fused, taken):
+@pytest.mark.parametrize(("fused", "taken"), [(None, True), (False, False)])
+def test_local_sampling_is_fused_unless_told_not_to(fused, taken):
     model = perceptron(sampling="local")
     assert bbb.fit(model, bbb.CategoricalLikelihood(), batch(), 1, fused=fused, progress=False).fused is taken
 
@@ -329,3 +329,33 @@ def test_the_view_for_inference_predicts_as_the_model_does(at_mean):
             predictions.append(bbb.predict(network, bbb.CategoricalLikelihood(), x, 3, at_mean=at_mean).probs)
     assert for_inference(model) is not model
     torch.testing.assert_close(*predictions)
+
+
+@pytest.mark.parametrize("sampling", ["weights", "local"])
+def test_a_gaussian_likelihoods_gradient_by_hand_follows_autograd(sampling):
+    likelihood, (x, _) = bbb.GaussianLikelihood([0.5, 1.0, 2.0]), batch()
+    first, plain = steps(perceptron(sampling=sampling), "adam", likelihood=likelihood)
+    assert_same_path(fuse(first, True), plain, x, x[:, :3].sin(), [0.1] * 10)
+
+
+@pytest.mark.parametrize("sampling", ["weights", "local"])
+def test_a_run_that_nobody_watches_ends_as_one_that_is_watched(sampling):
+    found, (x, _) = [], batch()
+    for on_epoch in None, lambda epoch: None:
+        model, likelihood = perceptron(bbb.GaussianPrior(0.5), sampling=sampling), bbb.GaussianLikelihood()
+        history = bbb.fit(model, likelihood, (x, x[:, :3]), 50, batch_size=8, seed=0, on_epoch=on_epoch, progress=False)
+        found.append((history["kl"], history["nll"], [(p, p.grad) for p in model.parameters()], likelihood.sigma))
+    (kl, *rest), (expected_kl, *expected) = found
+    assert kl == pytest.approx(expected_kl, rel=1e-5)
+    torch.testing.assert_close(rest, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("pruned", [0, 0.5])
+def test_draws_made_many_at_once_are_those_made_one_at_a_time(pruned, monkeypatch):
+    model, (x, _), found = bbb.prune(perceptron(), pruned), batch(), []
+    for room in 0, 7000:
+        monkeypatch.setattr(ensemble, "ROOM", room)
+        with bbb.seeded(0), torch.no_grad():
+            found.append((ensemble.draws_at_once(model, x), bbb.sample_outputs(model, x, 10)))
+    assert [at_once for at_once, _ in found] == [0, 3]
+    torch.testing.assert_close(found[0][1], found[1][1])
