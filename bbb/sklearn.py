@@ -69,10 +69,10 @@ class BayesRegressor(MultiOutputMixin, RegressorMixin, _Perceptron):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on rows of numbers in any units. ``y`` has one column or several."""
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, multi_output=True)
-        self.target_shape_, columns = y.shape[1:], y.reshape(len(y), -1).astype(np.float64)
+        rows, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, multi_output=True)
+        self.target_shape_, columns = targets.shape[1:], targets.reshape(len(rows), -1).astype(np.float64)
         self.target_scaler_ = StandardScaler().set_output(transform="default").fit(columns)
-        return self._fit(X, self.target_scaler_.transform(columns), columns.shape[1], bbb.GaussianLikelihood())
+        return self._fit(rows, self.target_scaler_.transform(columns), columns.shape[1], bbb.GaussianLikelihood())
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> NDArray | tuple[NDArray, NDArray]:
         """The predictive mean, and on request its standard deviation, noise included."""
@@ -96,13 +96,13 @@ class BayesClassifier(ClassifierMixin, _Perceptron):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on rows of numbers in any units. The labels may be strings."""
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        rows, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y must hold two classes or more, got 1 class: {classes[0]!r}")
         self.classes_ = classes
-        return self._fit(X, labels, len(classes), bbb.CategoricalLikelihood())
+        return self._fit(rows, labels, len(classes), bbb.CategoricalLikelihood())
 
     def predict(self, X: ArrayLike) -> NDArray:
         """The most probable of ``classes_``."""

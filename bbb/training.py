@@ -54,8 +54,8 @@ def fit(
     """Train the model in place by minimising :func:`negative_elbo`.
 
     With no ``lr`` and no ``optimizer``, Adam's rates suit each layer: :math:`0.1 / \\sqrt{\\text{inputs}}` for its means
-    (less in a run of over 8,000 steps), and 0.005 for its ``rho``. They rise briefly, and then fall to zero along a cosine. Weights that :func:`convert` was told
-    are pretrained move far more slowly, and their sigmas can at most treble.
+    (less in a run of over 8,000 steps), and 0.005 for its ``rho``. They rise briefly, and then fall to zero along a
+    cosine. Weights that :func:`convert` was told are pretrained move far more slowly, and their sigmas can at most treble.
 
     The model trains in training mode, but a part with no trained parameter stays in the mode that it was given. Under
     ``DistributedDataParallel``, call it in every process with that process's share of the data: the prior counts once.

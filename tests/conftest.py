@@ -44,6 +44,7 @@ def require_device():
     """A run that asks for a GPU and has none must not pass on the CPU, or by skipping."""
     import torch
 
+    torch.backends.cudnn.allow_tf32 = False  # the tests of convolutions allow for float32's rounding alone
     try:
         torch.zeros(1, device=DEVICE)
     except (AssertionError, ImportError, RuntimeError) as error:

@@ -22,7 +22,7 @@ jobs:
           python-version: "3.11"
       - run: nvidia-smi
       - run: make test-gpu
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: gpu-record

@@ -40,10 +40,8 @@ class Reader:
     def pair(self, name: str, data: Any) -> Pair:
         """Inputs and targets, still on their own device: to check them on a GPU would stall it."""
         if isinstance(data, Mapping) and "labels" in data:  # as Hugging Face's collators give them
-            if (
-                torch.is_tensor(ids := data.get("input_ids"))
-                and ids.tolist() == torch.as_tensor(data["labels"]).tolist()
-            ):
+            ids = data.get("input_ids")
+            if torch.is_tensor(ids) and ids.tolist() == torch.as_tensor(data["labels"]).tolist():
                 raise ValueError(
                     f"the labels in {name} are its input_ids; to predict the next token, shift them by one"
                 )

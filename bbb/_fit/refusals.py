@@ -1,5 +1,6 @@
 """Models that would train without an error and give wrong numbers, found before the first step."""
 
+import re
 from typing import Any
 
 import torch
@@ -15,22 +16,9 @@ from bbb._torch.trees import Tree, mapped, take, tensors
 from bbb.likelihoods import PROBABILITIES, BernoulliLikelihood, CategoricalLikelihood, Likelihood
 from bbb.posterior import mean_weights
 
-KEEP_VALUES = [
-    "View",
-    "Unsafe",
-    "Reshape",
-    "Squeeze",
-    "Unsqueeze",
-    "Select",
-    "Slice",
-    "Permute",
-    "Transpose",
-    "ToCopy",
-    "Clone",
-    "Clamp",
-    "Cat",
-    "Stack",
-]
+KEEPS_VALUES = re.compile(
+    "View|Unsafe|Reshape|Squeeze|Unsqueeze|Select|Slice|Permute|Transpose|ToCopy|Clone|Clamp|Cat|Stack"
+)
 
 
 def output_at_mean(model: nn.Module, likelihood: Likelihood, x: Tree) -> Any:
@@ -50,11 +38,10 @@ def trial_output(name: str, model: nn.Module, likelihood: Likelihood, pair: Pair
     except RuntimeError as error:
         forms = "; ".join(f"{part.dtype}, shape {tuple(part.shape)}" for part in tensors(pair[0]))
         raise ValueError(f"x in {name} ({forms}) does not fit the model: {error}") from error
-    classes = isinstance(likelihood, CategoricalLikelihood)
-    if wants_logits and (
-        last := _last_squashing(output.grad_fn) or (classes and likelihood.normalised(output) and "softmax")
-    ):
+    if wants_logits and (last := _last_squashing(output.grad_fn)):
         raise ValueError(PROBABILITIES.format(last))
+    if wants_logits and isinstance(likelihood, CategoricalLikelihood) and likelihood.normalised(output):
+        raise ValueError(PROBABILITIES.format("softmax"))
     return mapped(torch.Tensor.detach, output)
 
 
@@ -69,7 +56,7 @@ def check_precision(optimizer: Optimizer) -> None:
 
 def _last_squashing(node: Node | None) -> str | None:
     """Sound logits may all lie between 0 and 1, so the values cannot tell. Autograd knows what made them."""
-    if node is not None and node.name().startswith(tuple(KEEP_VALUES)):
+    if node is not None and KEEPS_VALUES.match(node.name()):
         found = [_last_squashing(below) for below, _ in node.next_functions if below is not None]
         return found[0] if found and all(found) else None
     return None if node is None else {"SigmoidBackward0": "sigmoid", "SoftmaxBackward0": "softmax"}.get(node.name())

@@ -47,15 +47,14 @@ class Schedule:
         checks.count("epochs", self.epochs)
         self.batches, self.steps, self.scheduler = batches, batches * self.epochs, scheduler
         self.by_default = lr is None and optimizer is None
-        if self.by_default:
-            optimizer = torch.optim.Adam(
-                [group for part in parts.children() for group in _default_groups(part, self.steps)]
-            )
-        elif optimizer is None:
+        if optimizer is not None:
+            _check_given(optimizer, parts, lr)
+        elif lr is not None:
             checks.positive("lr", lr)
             optimizer = torch.optim.Adam(parts.parameters(), lr=lr)
         else:
-            _check_given(optimizer, parts, lr)
+            groups = [group for part in parts.children() for group in _default_groups(part, self.steps)]
+            optimizer = torch.optim.Adam(groups)
         self.optimizer, self.stretch = optimizer, math.ceil(STRETCH / (batches or 1))  # in epochs
         self.save_every = 1 if epochs else self.stretch
         if isinstance(scheduler, OneCycleLR) and scheduler.total_steps not in (self.epochs, self.steps):
@@ -97,7 +96,10 @@ def _default_groups(part: nn.Module, steps: int) -> list[dict[str, Any]]:
         rate = MEAN_RATE * min(1, STEPS / steps) / math.sqrt(inputs) if inputs else RHO_RATE
         rates = rate, RHO_RATE
         if pretrained:
-            rates = FINE_RATE * root_mean_square(means) / math.sqrt(layers or 1) or rate, 2 * math.log(FINE_GROWTH) / steps
+            rates = (
+                FINE_RATE * root_mean_square(means) / math.sqrt(layers or 1) or rate,
+                2 * math.log(FINE_GROWTH) / steps,
+            )
         groups += [{"params": means, "peak_lr": rates[0]}] if means else []
         groups += [{"params": [q.rho for q in own], "peak_lr": rates[1], "betas": RHO_BETAS}] if own else []
         seen.update(means, (q.rho for q in own))

@@ -45,8 +45,9 @@ class Validation:
     def _scored(self) -> list[tuple[dict[str, float], int, int]]:
         if self.loader is None:
             return [self._score(self.data.reader.placed(self.data.pair), BATCH_SIZE)]
+        found: list[tuple[dict[str, float], int, int]] = []
         with forked(self.device):
-            batches, found = self.data.checked(iter(self.loader)), []  # it draws a seed even when it does not shuffle
+            batches = self.data.checked(iter(self.loader))  # it draws a seed even when it does not shuffle
         while True:
             with forked(self.device):
                 if (pair := next(batches, None)) is None:

@@ -1,6 +1,7 @@
 """What torch knows of modules, tensors and optimisers, and has no public way to tell."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -69,6 +70,11 @@ def has_own_step(optimizer: Optimizer) -> bool:
 def count_as_stepped(optimizer: Optimizer) -> None:
     """Or a scheduler would warn that it is stepped first."""
     optimizer._opt_called = True  # type: ignore[attr-defined]
+
+
+def stop_allocating_to(pool: Any, device: torch.device) -> None:
+    with suppress(RuntimeError):  # torch may have got that far itself
+        torch._C._cuda_endAllocateToPool(device.index, pool)
 
 
 def increment(counts: list[Tensor]) -> None:

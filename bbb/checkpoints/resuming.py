@@ -107,13 +107,14 @@ class Resumable:
     def _probe(self) -> dict[str, float]:
         model, likelihood = self.step.model, self.step.likelihood
         device = next(model.parameters()).device
-        found = {"exact": device.type == "cpu" and not autocasts(device)}  # other arithmetic is coarser
+        exact = device.type == "cpu" and not autocasts(device)  # other arithmetic is coarser
+        found: dict[str, float] = {"exact": exact}
         found["the prior's log density"] = sum(q.prior.log_prob(q.mu).sum().item() for q in posteriors(model))
         if self.batch is not None:
             with seeded("probe", device=device):
                 x, y = self.placed(self.batch)
                 found["the cost of a batch"] = likelihood.nll(output_at_mean(model, likelihood, x), y).item()
-        return found  # type: ignore[return-value]
+        return found
 
     def _settings(self) -> dict[str, Any]:
         """Were one to differ on resuming, the saved state would override it or clash with it."""

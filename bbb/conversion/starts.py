@@ -37,18 +37,18 @@ class Starts:
 
     def __call__(self, module: nn.Module, value: Tensor) -> GaussianPosterior:
         if value not in self.made:
-            size, prior, sigma = self.sizes.get(module), self.prior, self.sigma
+            size, prior = self.sizes.get(module), self.prior
+            sigma: float | Tensor | None = self.sigma
             if size:  # a layer of zeros has learned nothing
-                # Each unit is taken on its own: a normalisation layer may magnify one whose weights are tiny.
-                units = (
-                    widened(value.detach()).square().mean([*range(1, value.ndim)], keepdim=True).sqrt()
-                    if value.ndim > 1
-                    else value.detach().abs()
-                )
                 prior = CentredPrior(value, size) if prior is None else prior
-                sigma = sigma or RELATIVE_SIGMA * units.clamp(min=1e-3 * size)  # type: ignore[assignment]
-            q = GaussianPosterior(
-                value, DEFAULT_SIGMA if sigma is None else sigma, DEFAULT_PRIOR if prior is None else prior
-            )
-            q.pretrained, self.made[value] = bool(size), q.train(module.training)
+                sigma = sigma or RELATIVE_SIGMA * _size_of_each_unit(value).clamp(min=1e-3 * size)
+            sigma, prior = DEFAULT_SIGMA if sigma is None else sigma, DEFAULT_PRIOR if prior is None else prior
+            q = self.made[value] = GaussianPosterior(value, sigma, prior).train(module.training)
+            q.pretrained = bool(size)
         return self.made[value]
+
+
+def _size_of_each_unit(value: Tensor) -> Tensor:
+    """Each is taken on its own, as a normalisation layer may magnify one whose weights are tiny."""
+    squares = widened(value.detach()).square()
+    return (squares.mean([*range(1, value.ndim)], keepdim=True) if value.ndim > 1 else squares).sqrt()

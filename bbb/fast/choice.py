@@ -1,12 +1,13 @@
 """Whether to take the fused step. On a GPU it must first pass a trial."""
 
+import sys
 import warnings
-from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from bbb._torch import internals
 from bbb._torch.precision import without_autocast
 from bbb._torch.seeding import seeded
 from bbb.fast import build, safety
@@ -16,13 +17,11 @@ from bbb.likelihoods import CategoricalLikelihood, GaussianLikelihood
 from bbb.priors import ScaleMixturePrior
 from bbb.steps import PlainStep
 
-SIZES = (
-    40,
-    16,
-    10,
-    1,
-)  # Triton builds one kernel for a multiple of 16 weights, one for a single weight, one for the rest
-TOLERANCE = 0.02  # of how far a tensor moved; loose enough for TF32's products
+# Triton builds one kernel for a multiple of 16 weights, one for a single weight, and one for the rest.
+SIZES = (40, 16, 10, 1)
+TOLERANCE = 0.1  # of how far a tensor moved; TF32's products alone make a gap of up to 0.05
+WATCHED = "its trial on the GPU must wait until anomaly detection, global hooks and torch's modes are off"
+_tried: dict[torch.device, str | None] = {}
 
 
 def fuse(plain: PlainStep, fused: bool | None = None) -> PlainStep:
@@ -43,10 +42,18 @@ def available(device: torch.device | str) -> bool:
     return build.load() is not None if device.type == "cpu" else fault_on(torch.empty(0, device=device).device) is None
 
 
-@cache
 def fault_on(device: torch.device) -> str | None:
     if device.type != "cuda":
         return safety.ELSEWHERE
+    if device not in _tried and (torch.is_anomaly_enabled() or internals.all_calls_are_watched()):
+        return WATCHED  # they would fail a sound card
+    if device not in _tried:
+        _tried[device] = _announced_trial(device)
+    return _tried[device]
+
+
+def _announced_trial(device: torch.device) -> str | None:
+    print(f"bbb is compiling its fused step for {device} and trying it, which can take 15 seconds.", file=sys.stderr)
     if fault := trial(device):
         warnings.warn(
             f"bbb's fused step failed its trial on {device} ({fault}), so it takes the slower plain one.", stacklevel=2
@@ -58,10 +65,8 @@ def trial(device: torch.device) -> str | None:
     """What goes wrong when small networks take a few steps on the device, graph included, and on the CPU, from one seed."""
     try:
         for case in "drawn", "slab", "local", "dropout":
-            ours, theirs = (
-                _moves(case, device, compiled=True),
-                _moves(case, torch.device("cpu"), compiled=False),
-            )
+            with torch.inference_mode(False):
+                ours, theirs = _moves(case, device, compiled=True), _moves(case, torch.device("cpu"), compiled=False)
             for found, expected in zip(ours, theirs, strict=True):
                 if not (found - expected).norm() <= TOLERANCE * expected.norm():
                     return "its numbers differ from the CPU's"

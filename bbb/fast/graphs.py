@@ -3,11 +3,14 @@
 import gc
 import warnings
 from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+
+from bbb._torch import internals
 
 WARM_UP = 2  # steps of one shape before its capture: they compile the kernels, and start cuBLAS
 MOST_GRAPHS = 4  # each keeps memory of its own
@@ -24,17 +27,30 @@ class Captured(NamedTuple):
 
 def capture(work: Work, x: Tensor, y: Tensor) -> Captured:
     """Record what the work asks of the device, without doing it."""
-    graph = torch.cuda.CUDAGraph()
+    graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
     mode = "thread_local"  # another thread, such as a DataLoader's, may use the device meanwhile
-    collecting = gc.isenabled()
+    with _sound_afterwards(x.device, pool), torch.cuda.graph(graph, pool, torch.cuda.Stream(x.device), mode):
+        cost = work(x, y)
+    return Captured(x, y, cost, graph.replay)
+
+
+@contextmanager
+def _sound_afterwards(device: torch.device, pool: Any) -> Iterator[None]:
+    """When a capture fails, torch leaves its stream, its generator and its allocator as if it were still under way."""
+    generator, collecting = torch.cuda.default_generators[device.index], gc.isenabled()
+    stream, spare = torch.cuda.current_stream(device), generator.clone_state()
     gc.disable()  # to free an old graph in the middle of a capture would break it
     try:
-        with torch.cuda.device(x.device), torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode=mode):
-            cost = work(x, y)
+        with torch.cuda.device(device):
+            yield
+    except BaseException:
+        torch.cuda.set_stream(stream)
+        generator.graphsafe_set_state(spare)
+        internals.stop_allocating_to(pool, device)
+        raise
     finally:
         if collecting:
             gc.enable()
-    return Captured(x, y, cost, graph.replay)
 
 
 class Graphs:

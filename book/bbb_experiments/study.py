@@ -14,7 +14,13 @@ from bbb_experiments.runs import Settings
 FIRST_SEED = 10  # no search, pilot or other run has used these
 MNIST_SEEDS, REGRESSION_SEEDS = (range(FIRST_SEED, FIRST_SEED + count) for count in (3, 10))
 
-_MNIST = {"epochs": 600, "batch_size": 128, "schedule": "cosine", "score_every": 20, "test_samples": 100}
+_MNIST: dict[str, Any] = {
+    "epochs": 600,
+    "batch_size": 128,
+    "schedule": "cosine",
+    "score_every": 20,
+    "test_samples": 100,
+}
 _DESCENT = {"optimizer": "sgd", "lr": 2e-3}
 _BAYESIAN = {
     "optimizer": "adam",

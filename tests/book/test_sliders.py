@@ -14,7 +14,7 @@ SHOWN = """box => [...box.querySelectorAll(`[id^="${box.id}-"]`)]
 
 
 def test_each_control_redraws_the_band_from_the_run_that_it_names(address, phone):  # noqa: F811
-    settings = regression.compared("paper")[0].replace(draws=100)
+    settings = regression.compared("paper")[0].replace(draws=100, seed=0)
     moves = [
         ("Prior", 1, "s.d. 0.14", {"neg_log_sigma1": 2}),
         ("First σ", 2, "0.1", {"init_sigma": 0.1}),

@@ -8,9 +8,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import bbb
+from bbb._fit.schedule import Schedule
 from bbb.fast import graphs
 from bbb_experiments import bench
 from bbb_experiments.bench import contenders, memory, products, timing
+from bbb_experiments.bench import small as small_fits
 from bbb_experiments.errors import UserError
 from bbb_experiments.records import Record, load_all
 from bbb_experiments.workspace import Workspace
@@ -44,7 +46,7 @@ def test_rivals_take_turns():
 def test_a_small_benchmark_makes_a_record_a_report_and_a_chart(tmp_path, kernel, monkeypatch):
     monkeypatch.setattr(memory, "peaks", lambda measure, *sizes: measure(*sizes) if memory.STATUS.exists() else [])
     monkeypatch.setattr(timing, "CALLS", 1)
-    small = {"widths": (16,), "threads": (1,), "rounds": 1, "images": 10, "bandit_steps": 1}
+    small = {"widths": (16,), "threads": (1,), "rounds": 1, "images": 10, "bandit_steps": 1, "small_epochs": 1}
     made = bench.measure(Workspace.open("smoke", tmp_path, device="cpu"), **small)
     [record] = load_all(tmp_path / "records", "bench")
     assert record.summary == made.summary
@@ -53,7 +55,10 @@ def test_a_small_benchmark_makes_a_record_a_report_and_a_chart(tmp_path, kernel,
     assert ms["products"] == min(ms[name] for name in products.routines("cpu"))
     assert ratios["IVON / fused"] == ms["ivon-opt"] / ms["fused"]
     assert ratios["fused local draws / fused weight draws"] == ms["fused-local"] / ms["fused"]
-    assert bench.ratio_table(record).frame.loc["IVON / fused", "16, SGD, 1"] == "–"
+    assert bench.ratio_table(record).data.loc["IVON / fused"].isna().tolist() == [True, False]
+    assert bench.headline_table(record).data.iat[0, 0] == ms["fused"]
+    small = record.summary["small_ms"]
+    assert bench.small_table(record).data.iat[0, 0] == small["fit"] / small["loop"]
     assert "IVON" in bench.findings(record) and "Local draws" in bench.findings(record)
     assert "A step of the bandit" in bench.report(record)
     assert len(bench.chart(record).figure.axes) == 2
@@ -62,7 +67,16 @@ def test_a_small_benchmark_makes_a_record_a_report_and_a_chart(tmp_path, kernel,
 def test_the_released_record_speaks_only_of_what_it_timed():
     record = Record.load(Path(__file__).parents[1] / "fixtures" / "records" / "bench-05f486318521.json")
     assert bench.ratios(record).shape == (6, 8) and "IVON" not in bench.findings(record) + bench.report(record)
-    assert "*fused / fastest matrix products*" in bench.misses(record) and "blitz" not in bench.misses(record)
+    highest = bench.ratio_table(record).frame["Highest"]
+    assert highest["fused / fastest matrix products"].startswith("**") and "*" not in highest["blitz / fused"]
+
+
+def test_the_small_fits_rivals_take_as_many_epochs_as_a_default_fit():
+    parts = torch.nn.ModuleDict({"model": bbb.BayesLinear(1, 1)})
+    assert (
+        Schedule(parts, -(-small_fits.ROWS // small_fits.BATCH), None, None, None, None).epochs
+        == small_fits.DEFAULT_EPOCHS
+    )
 
 
 def test_the_local_contender_takes_the_fused_step_with_local_draws(kernel, monkeypatch):

@@ -8,7 +8,7 @@ from scipy import stats
 
 from bbb_experiments import claims, mnist, published
 from bbb_experiments.claims.catalogue import CLAIMS
-from bbb_experiments.claims.conditions import Condition, every, noise_of_difference, noise_of_means
+from bbb_experiments.claims.conditions import Condition, every, interval_of_mean, noise_of_difference, noise_of_means
 from bbb_experiments.claims.verdicts import NOT_REPRODUCED, NOT_RUN, PARTLY, REPRODUCED, decide
 from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
@@ -69,8 +69,8 @@ def pruning(*percent):
 
 
 def bands(bayesian, ordinary):
-    """Five ratios serve for both sets of seeds."""
-    return lambda run: record(run, {"band_ratio": ((bayesian if run.prior else ordinary) * 2)[run.seed]})
+    """Five ratios serve twice."""
+    return lambda run: record(run, {"band_ratio": ((bayesian if run.prior else ordinary) * 2)[run.seed % 10]})
 
 
 def regrets(*means):
@@ -174,9 +174,10 @@ def test_the_cost_of_a_step_is_within_noise_if_the_rounds_scatter(jitter, expect
         ("figure4", modes((0.75, -1), (0.25, 0.5)), False),
         ("table2", pruning(1.24, 1.24, 1.40, 1.40), True),
         ("table2", pruning(1.24, 1.24, 9.00, 9.00), False),
-        ("figure5", bands([9] * 9 + [1.9], [1] * 5), True),
-        ("figure5", bands([9] * 5, [1] * 9 + [3]), True),
-        ("figure5", bands([1] * 5, [1] * 9 + [3]), False),  # the further condition has no say
+        ("figure5", bands([9] * 5, [1] * 5), False),
+        ("figure5", bands([1.5, 2.5] * 5, [1] * 5), True),
+        ("figure5", bands([9] * 5, [1, 3] * 5), True),
+        ("figure5", bands([1] * 5, [1, 3] * 5), False),  # the further condition has no say
         ("figure6", regrets(2000, 3000, 4000, 13000), True),
         ("figure6", regrets(1000, 3000, 4000, 13000), False),
         ("flat-regret", each_seed("late_rate", 0.02, 0.03, 0.06, 0.07, 0.1), True),
@@ -200,6 +201,8 @@ def test_the_measures_of_noise_are_the_usual_intervals():
     half = stats.ttest_1samp(seeds, 0).confidence_interval().high - 3
     assert noise_of_means([seeds, [5.0]]) == pytest.approx([half, half * 3**0.5])
     assert noise_of_means([[5.0]]) == [np.inf]
+    sample = np.random.default_rng(1).normal(size=400)
+    assert interval_of_mean(sample) == pytest.approx(stats.ttest_1samp(sample, 0).confidence_interval(), abs=0.005)
     assert noise_of_difference(1.0, 10_000) == pytest.approx(0.196, abs=1e-3)  # 100 images, give or take 19.6
 
 

@@ -126,7 +126,7 @@ def test_each_network_of_figure5_won_the_search_over_the_whole_range(searched):
 def test_that_search_is_even_handed_and_avoids_the_reported_seeds(searched):
     tried = Counter((record.settings["method"], record.settings["seed"]) for record in searched)
     assert len(tried) == 4 * 3 and set(tried.values()) == {18}
-    assert {each.seed for each in compared("paper")} == set(range(10)) and min(seed for _, seed in tried) >= 100
+    assert {each.seed for each in compared("paper")} == set(range(10, 20)) and min(seed for _, seed in tried) >= 100
 
 
 def test_the_plan_won_the_smaller_search():

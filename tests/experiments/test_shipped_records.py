@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bbb_experiments import bandit, bench, calibration, mnist, published, registry, regression
+from bbb_experiments import bandit, bench, calibration, mnist, published, registry, regression, study
 from bbb_experiments.cli import main
 from bbb_experiments.records import SHIPPED, load_all
 from bbb_experiments.runs import Run, runner, settings_of
@@ -13,12 +13,13 @@ from bbb_experiments.workspace import Workspace
 
 
 def read_by_the_book():
-    """The keys of the records that some page reads. A search is read from its table."""
+    """The keys of the records that some page reads, or that the study has made so far. A search is read from its table."""
     [comparison] = calibration.plan("paper")
     runs = [run for name in registry.planned() for run in registry.function(name, "plan")("paper")]
     runs += [mnist.plans.short(), mnist.plans.DIVERGED, *bandit.plans.two_buffers()]
     runs += [*regression.plan("paper"), *regression.plans.explored()]
     runs += [*comparison.networks, *calibration.plan("quick")]
+    runs += filter(runner.shipped_path, (run for part in study.PARTS.values() for run in part()))
     records = [*map(runner.shipped_record, runs), bench.shipped(), bench.shipped_from_gpu()]
     return {record.key for record in records if record}
 
@@ -123,9 +124,9 @@ def test_runs_by_adam_alone_fill_the_same_exhibits(narrowest):
     assert all("The optimiser is Adam." in each.caption for each in (table, curves))
 
 
-def test_table2_gives_the_mean_over_the_seeds_and_each_of_them(narrowest):
+def test_table2_gives_the_mean_and_the_range_over_the_seeds(narrowest):
     seeds = [runner.shipped_record(mnist.recipe("mixture", "paper", 400, seed)) for seed in range(3)]
     errors = [100 * record.arrays["pruned_snr"][-2] for record in seeds]
     last = mnist.table2(narrowest, "paper").frame.iloc[-1]
     assert last["Ours"] == f"**{sum(errors) / 3:.2f}**"
-    assert last["Our seeds"] == " / ".join(f"{error:.2f}" for error in errors)
+    assert last["Range over seeds"] == f"{min(errors):.2f}–{max(errors):.2f}"

@@ -21,7 +21,6 @@ def drawn():
         mnist.table2(*shipped(mnist.pruned)),
         bandit.regret_table(*shipped(bandit.plan)),
         regression.scores_table(*shipped(regression.compared)),
-        regression.search_table([shipped_record(run) for run in regression.search()]),
         tables.scores(comparison),
         tables.differences(comparison),
         bench.ratio_table(bench.shipped()),

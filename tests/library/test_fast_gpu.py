@@ -8,6 +8,8 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 import taped_graph
@@ -187,6 +189,58 @@ def test_a_failed_trial_is_reported_once(monkeypatch):
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert [choice.fault_on(torch.device("cuda", 99)) for _ in range(2)] == ["its numbers differ"] * 2
     assert len(caught) == 1 and "takes the slower plain one" in str(caught[0].message)
+
+
+def test_the_trial_passes_under_inference_mode(device):
+    with torch.inference_mode():
+        assert choice.trial(torch.empty(0, device=device).device) is None
+
+
+@pytest.mark.parametrize(
+    "watcher",
+    [lambda: torch.autograd.set_detect_anomaly(True), lambda: nn.modules.module.register_module_forward_hook(print)],
+    ids=["anomaly", "hook"],
+)
+def test_the_trial_waits_until_nothing_watches_and_then_says_that_it_compiles(watcher, monkeypatch, capsys):
+    monkeypatch.setattr(choice, "trial", lambda device: None)
+    monkeypatch.setattr(choice, "_tried", {})
+    with watcher():
+        assert choice.fault_on(torch.device("cuda", 99)) == choice.WATCHED
+    assert choice.fault_on(torch.device("cuda", 99)) is None and capsys.readouterr().err.count("is compiling") == 1
+
+
+def test_a_failed_capture_leaves_the_card_sound(device):
+    if device.type != "cuda":
+        pytest.skip("needs a GPU")
+    x, stream = torch.ones(3, device=device), torch.cuda.current_stream(device)
+    with pytest.raises(RuntimeError):
+        graphs.capture(lambda x, y: x * (x + y).sum().item(), x, x)  # no capture may read a value back
+    torch.cuda.empty_cache()
+    assert torch.cuda.current_stream(device) == stream and torch.randn_like(x).isfinite().all()
+
+
+def test_a_failed_capture_puts_back_the_stream_the_generator_and_the_allocator(monkeypatch):
+    cuda, stop = MagicMock(), MagicMock()
+    monkeypatch.setattr(graphs, "torch", SimpleNamespace(cuda=cuda))
+    monkeypatch.setattr(graphs.internals, "stop_allocating_to", stop)
+    with pytest.raises(RuntimeError, match="no kernel image"), graphs._sound_afterwards(torch.device("cuda", 0), 7):
+        refuse()
+    generator = cuda.default_generators[0]
+    cuda.set_stream.assert_called_once_with(cuda.current_stream())
+    generator.graphsafe_set_state.assert_called_once_with(generator.clone_state())
+    stop.assert_called_once_with(7, torch.device("cuda", 0))
+
+
+def test_a_fused_run_on_the_device_resumes_as_if_it_had_never_stopped(device, monkeypatch, tmp_path):
+    if device.type == "cpu":
+        monkeypatch.setattr(bbb.fast, "fuse", lambda plain, fused: FusedStep(plain, compiled=True))
+    options, found = {"batch_size": 8, "lr": 0.01, "seed": 0, "device": device, "progress": False}, []
+    for epochs, name in (2, "whole"), (1, "stopped"), (2, "stopped"):
+        model = small()
+        history = bbb.fit(model, bbb.CategoricalLikelihood(), batch(), epochs, checkpoint=tmp_path / name, **options)
+        found.append(model.state_dict())
+    assert history.fused
+    assert_close(found[0], found[2], rtol=1e-5, atol=1e-6)
 
 
 def test_a_capture_that_fails_later_costs_only_speed(device, monkeypatch):

@@ -7,5 +7,10 @@ from bbb_experiments.runs.runner import shipped_record
 
 ours = tables.means([shipped_record(run) for run in tables.plan("paper")])
 rmse, log_likelihood, coverage = ours["rmse"], ours["log_likelihood"], ours["coverage"]
-their_rmse, their_log_likelihood = pd.DataFrame(published.TUNED_DROPOUT).iloc[0], pd.DataFrame(published.TUNED_DROPOUT).iloc[1]
-assert (rmse / their_rmse).max() < 1.1 and (log_likelihood - their_log_likelihood).min() > -0.15, "does about as well as"
+their_rmse, their_log_likelihood = (
+    pd.DataFrame(published.TUNED_DROPOUT).iloc[0],
+    pd.DataFrame(published.TUNED_DROPOUT).iloc[1],
+)
+assert (rmse / their_rmse).max() < 1.1 and (log_likelihood - their_log_likelihood).min() > -0.15, (
+    "does about as well as"
+)

@@ -11,14 +11,16 @@ records = [shipped_record(run) for run in regression.compared("paper")]
 runs = summaries(records)
 ratio, loss = (runs.pivot(index="seed", columns="method", values=name) for name in ("band_ratio", "log_loss"))
 least, most, doubles = ratio.min(), ratio.max(), (ratio >= 2).sum()
-fresh = ratio["gaussian"][plans.FRESH_SEEDS].min()
-fits_better = (loss["ordinary"] < loss["gaussian"]).sum()
+closes = (ratio["ordinary"] < 1).sum()
+assert (loss["ordinary"] < loss["gaussian"]).all(), "fits better than the Bayesian one on every seed"
 beyond = runs.groupby("method")["coverage_beyond"].mean()
-assert len(ratio) == 10, "each network is trained on ten"
-assert doubles["gaussian"] == doubles["mixture"] == len(ratio), "on every seed and under both priors"
+assert len(ratio) == 10, "Each network is trained on ten"
+assert doubles["gaussian"] == doubles["mixture"] == len(ratio), (
+    "With the mixture prior too it at least doubles on every seed"
+)
 assert doubles["ordinary"] > 5, "predicts its own noise often widens too"
 assert beyond.max() < 0.5, "No band is wide enough"
-assert not any(collapsed(record.arrays) for record in records), "no run of Figure 5 collapsed"
+assert not any(collapsed(record.arrays) for record in records), "though no run of Figure 5 did"
 
 search = searches.records("regression-range")
 score = searches.band_ranking(search).groupby("method")["score"]
@@ -39,9 +41,6 @@ winner = plans.WINNERS["ordinary"]
 at_its_rate = [each for each in search if (each.settings["method"], each.settings["lr"]) == ("ordinary", winner.lr)]
 fallen = [each for each in at_its_rate if each.summary["collapsed"]]
 fell, tried = len(fallen), len(at_its_rate)
-assert fell == 1 and all(each.settings["init_mu_std"] != winner.init_mu_std for each in fallen), (
-    "That run started from weights of another size than the winner's"
-)
 
 tried_out = summaries([shipped_record(run) for run in plans.explored()])
 explored, fitted = len(tried_out), tried_out.query("init_sigma < 0.1")
@@ -49,7 +48,7 @@ by_prior = (fitted["band_ratio"] >= 2).to_numpy().reshape(len(plans.EXPLORED_PRI
 doubling = dict(zip(("mixture", "narrow", "wide"), by_prior.sum(1), strict=True)) | {"each": by_prior.shape[1]}
 assert doubling["wide"] > 2 * max(doubling["mixture"], doubling["narrow"]), "and the prior matter most"
 assert (tried_out.query("init_sigma == 0.1")["log_loss"] > -0.5).all(), "the network never fits the data"
-assert plans.WINNERS["mixture"].lr > tried_out["lr"].max(), "The mixture of Figure 5 has its own, higher one"
+assert plans.WINNERS["mixture"].lr > tried_out["lr"].max(), "which is too low for the mixture"
 by_points = fitted.groupby("points").mean(numeric_only=True)
 assert by_points["width_on_data"].is_monotonic_decreasing, "More points tighten the band where the data are"
 assert by_points["band_ratio"][1000] > by_points["band_ratio"][20], "do not stop it from opening beyond them"

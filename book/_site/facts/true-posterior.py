@@ -2,6 +2,7 @@
 
 from bbb_experiments import nuts
 from bbb_experiments.nuts.settings import GAP
+from bbb_experiments.regression.curve import EDGE, GRID
 from bbb_experiments.runs import runner
 
 runs = nuts.plan("paper")
@@ -13,10 +14,14 @@ assert nuts_full["converged"] and nuts_gap["converged"], "the sampler passes all
 pairs = {"full": (nuts_full, bbb_full), "gap": (nuts_gap, bbb_gap)}
 far = {data: fitted["spread_far"] / sampled["spread_far"] for data, (sampled, fitted) in pairs.items()}
 middle = bbb_gap["spread_middle"] / nuts_gap["spread_middle"]
-nuts_growth = nuts_gap["spread_middle"] / nuts_full["spread_middle"]
-bbb_growth = bbb_gap["spread_middle"] / bbb_full["spread_middle"]
+on_data = ((GRID >= 0) & (GAP[0] >= GRID)) | ((GAP[1] <= GRID) & (GRID <= EDGE))
+in_gap = {
+    run.method: record.summary["spread_middle"] / record.arrays["outputs"].astype(float).std(0)[on_data].mean()
+    for run in runs[2:]
+    for record in [runner.shipped_record(run)]
+}
 assert max(far.values()) < 1, "Beyond the data, Bayes by Backprop is somewhat too sure"
-assert middle < 1 / 3 and bbb_growth < 1.5, "Between the data, it hardly notices the gap"
+assert in_gap["gaussian"] < 1 < in_gap["nuts"], "In a gap between the data, it is surer than on the data"
 
 losses = [f"log_loss_{part}" for part in ("sides", "middle", "beyond")]
 lower = [fitted[loss] < sampled[loss] for sampled, fitted in pairs.values() for loss in losses]

@@ -1,5 +1,6 @@
 """The benchmark's record as text, as a table of ratios and as a chart."""
 
+import math
 from typing import NamedTuple
 
 import pandas as pd
@@ -52,6 +53,20 @@ GPU_TARGETS = {
     "fused / the same dropout in a CUDA graph": Target("fused", "dropout-graph", 1.3, adam_only=True),
     "plain / fused": Target("plain", "fused", 8, at_most=False, adam_only=True),
 }
+SMALL_TARGETS = {
+    "A default fit / an ordinary network's loop": Target("fit", "loop", 1.0),
+    "A default fit / MLPRegressor": Target("fit", "mlp-regressor", math.inf),
+    "A default fit / IVON's loop": Target("fit", "ivon", math.inf),
+    "4,000 one-batch epochs / 400 of ten batches": Target("one-batch-epochs", "ten-batch-epochs", 1.3),
+    "A prediction's 100 draws / 100 ordinary passes": Target("predict", "passes", 2),
+}
+_HEADLINE = {
+    "fused": "Bayes by Backprop, fused step",
+    "plain": "Bayes by Backprop, plain step",
+    "peer": "The fastest other library",
+    "dropout": "Dropout in ordinary torch",
+    "products": "The matrix products alone",
+}
 
 
 def times(record: Record) -> pd.DataFrame:
@@ -90,45 +105,70 @@ def findings(record: Record) -> str:
     return " ".join(text.format(_span(ms[a] / ms[b])) for (a, b), text in sentences.items() if {a, b} <= {*ms})
 
 
-def misses(record: Record) -> str:
-    """A Markdown list of the aims that the record misses, or a sentence that says that it meets them all."""
-    lines = []
-    for name, row in ratios(record).iterrows():
-        target, cases = _targets(record)[str(name)], row.dropna()
-        if not all(map(target.met, cases)):
-            aim = f"{target.limit:g} or {'less' if target.at_most else 'more'}"
-            lines.append(f"- The ratio *{name}* is {_span(cases, 2)}, and the aim is {aim}.")
-    return "\n".join(["Not every aim is met:\n", *lines]) if lines else "Every aim in the table is met."
-
-
 def report(record: Record) -> str:
     summary = record.summary
     parts = [f"Milliseconds for a step, on {summary['hardware']}"]
     parts += [times(record).T.to_string(float_format="{:.3f}".format)]
-    parts += ["Ratios (* misses its target)", _marked(record, "{:.2f} ", "{:.2f}*").to_string()]
+    parts += [
+        "Ratios (* misses its target)",
+        _marked(ratios(record), _targets(record), "{:.2f} ", "{:.2f}*").to_string(),
+    ]
     if bandit := summary.get("bandit_ms"):
         parts.append(
             f"A step of the bandit: {bandit['fused']:.1f} ms fused and {bandit['plain']:.1f} ms plain, "
             f"a ratio of {bandit['plain'] / bandit['fused']:.1f}"
         )
         parts += [f"Peak memory in MB, by {part} stage: {peaks}" for part, peaks in summary["peak_mb"].items() if peaks]
+    if "small_ms" in summary:
+        parts += ["Small fits", small_ratios(record).to_string(float_format="{:.2f}".format)]
     if "tests" in record.provenance:
         parts.append(gpu_tests.outcome(record))
     return "\n\n".join(parts)
 
 
+def headline_table(record: Record) -> Table:
+    ms = times(record).xs((1, "adam"), level=("threads", "optimizer"))
+    data = ms[[name for name in _HEADLINE if name in ms]].T.rename(index=_HEADLINE, columns="{} units".format)
+    return Table(
+        "speed-steps",
+        "Milliseconds for a training step",
+        f"The paper's MNIST network at batch 128, under Adam, on one thread of {record.summary['hardware']}. Each time "
+        f"is the median of {record.settings['rounds']} rounds of `bbb-reproduce bench`.",
+        frame=data.map("{:.1f}".format).rename_axis(index="Step", columns=None),
+        data=data.rename_axis(index="step", columns=None),
+        records=[record],
+    )
+
+
 def ratio_table(record: Record) -> Table:
     measured, targets = ratios(record), _targets(record)
-    frame = _marked(record, "{:.2f}", "**{:.2f}**")
-    frame.columns = [f"{units}, {_OPTIMISERS[optimizer]}, {threads}" for threads, units, optimizer in frame.columns]
-    frame.insert(0, "Aim", [f"{'≤' if targets[name].at_most else '≥'} {targets[name].limit:g}" for name in frame.index])
+    ends = measured.agg(["min", "max"], axis=1).set_axis(["Lowest", "Highest"], axis=1)
+    cases = [f"{units}, {_OPTIMISERS[optimizer]}, {threads}" for threads, units, optimizer in measured.columns]
     return Table(
         "speed-ratios" if _on_cpu(record) else "speed-ratios-gpu",
         "Ratios of the times of a step" + ("" if _on_cpu(record) else " on a GPU"),
-        f"Columns give the units, the optimiser and the number of threads, on {record.summary['hardware']}. A ratio in "
-        "bold misses this project's aim.",
-        frame=frame.rename_axis("Ratio"),
-        data=measured.set_axis(frame.columns[1:], axis=1).rename_axis("ratio"),
+        f"Over all the widths, optimisers and numbers of threads, on {record.summary['hardware']}. A ratio in bold misses "
+        "this project's aim. The CSV file has every case.",
+        frame=_beside_aims(ends, targets),
+        data=measured.set_axis(cases, axis=1).rename_axis("ratio"),
+        records=[record],
+    )
+
+
+def small_ratios(record: Record) -> pd.Series:
+    ms = record.summary["small_ms"]
+    return pd.Series({name: ms[t.above] / ms[t.below] for name, t in SMALL_TARGETS.items() if t.below in ms})
+
+
+def small_table(record: Record) -> Table:
+    data = small_ratios(record).to_frame("Measured")
+    return Table(
+        "speed-small",
+        "Ratios of the times of small fits",
+        "One hidden layer of 50 units, on random numbers in the shape of UCI Concrete, on one thread of "
+        f"{record.summary['hardware']}. Both sides of a ratio take as many steps. A ratio in bold misses this project's aim.",
+        frame=_beside_aims(data, SMALL_TARGETS),
+        data=data.rename_axis("ratio"),
         records=[record],
     )
 
@@ -175,9 +215,15 @@ def _span(values: pd.Series, decimals: int = 1) -> str:
     return " to ".join(dict.fromkeys(f"{end:.{decimals}f}" for end in (values.min(), values.max())))
 
 
-def _marked(record: Record, met: str, missed: str) -> pd.DataFrame:
+def _marked(values: pd.DataFrame, targets: dict[str, Target], met: str, missed: str) -> pd.DataFrame:
     def mark(row: pd.Series) -> pd.Series:
-        target = _targets(record)[str(row.name)]
+        target = targets[str(row.name)]
         return row.map(lambda ratio: "–" if pd.isna(ratio) else (met if target.met(ratio) else missed).format(ratio))
 
-    return ratios(record).apply(mark, axis=1)
+    return values.apply(mark, axis=1)
+
+
+def _beside_aims(values: pd.DataFrame, targets: dict[str, Target]) -> pd.DataFrame:
+    frame, aims = _marked(values, targets, "{:.2f}", "**{:.2f}**"), map(targets.__getitem__, values.index)
+    frame.insert(0, "Aim", [f"{'≤' if t.at_most else '≥'} {t.limit:g}" if t.limit < math.inf else "–" for t in aims])
+    return frame.rename_axis("Ratio")

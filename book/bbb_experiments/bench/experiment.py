@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import bbb
 from bbb import fast
-from bbb_experiments.bench import contenders, gpu_tests, memory, products, timing
+from bbb_experiments.bench import contenders, gpu_tests, memory, products, small, timing
 from bbb_experiments.bench.settings import BATCH, OPTIMIZERS, Bench
 from bbb_experiments.config import Config
 from bbb_experiments.errors import UserError
@@ -38,6 +38,9 @@ def run(settings: Bench, run: Run) -> Arrays:
             with timing.threads(1):
                 agents = [timing.interaction((timing.CALLS + 1) * settings.rounds, fused) for fused in (True, False)]
                 arrays["bandit_times"] = timing.interleaved(agents, settings.rounds, device)
+                if settings.small_epochs:
+                    names, arrays["small_times"] = small.seconds(min(settings.rounds, 3), settings.small_epochs)
+                    arrays["small_names"] = np.array(names)
             arrays["epoch_peaks"] = np.array(memory.peaks(memory.of_epochs, max(settings.widths), settings.images))
             arrays["bandit_peaks"] = np.array(memory.peaks(memory.of_bandit, settings.bandit_steps))
     return arrays
@@ -61,6 +64,7 @@ def measure(workspace: Config, tests: gpu_tests.Tally | None = None, **changes: 
         hardware=provenance.hardware(workspace.device),
         threads=tuple(sorted({1, torch.get_num_threads() if on_cpu else 1})),
         peers=tuple(f"{name}=={version(name)}" for name in contenders.installed_peers()),
+        small_epochs=small.DEFAULT_EPOCHS if on_cpu else None,
     )
     record = runner.make_record(dataclasses.replace(settings, **changes), Run(workspace, progress=True))
     if tests is not None:

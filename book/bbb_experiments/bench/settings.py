@@ -18,6 +18,7 @@ class Bench(Settings):
 
     ``hardware`` and the ``peers``, with their versions, are settings so that each machine's record has its own key.
     ``images`` and ``bandit_steps`` are the lengths of the stages over which memory is watched.
+    ``small_epochs`` is the length of the small fits, which None leaves out.
     """
 
     experiment: ClassVar[str] = "bench"
@@ -30,6 +31,7 @@ class Bench(Settings):
     rounds: int = 9
     images: int = 50_000
     bandit_steps: int = 200
+    small_epochs: int | None = None
 
     def summarise(self, arrays: Arrays) -> dict[str, Any]:
         """Each time is a median over the rounds, in milliseconds."""
@@ -43,4 +45,7 @@ class Bench(Settings):
             fused, plain = np.median(arrays["bandit_times"], axis=-1).round(3).tolist()
             summary["bandit_ms"] = {"fused": fused, "plain": plain}
             summary["peak_mb"] = {part: arrays[f"{part}_peaks"].round(1).tolist() for part in ("epoch", "bandit")}
+        if "small_times" in arrays:
+            medians = np.median(1000 * arrays["small_times"], axis=-1).round(1).tolist()
+            summary["small_ms"] = dict(zip(arrays["small_names"].tolist(), medians, strict=True))
         return summary

@@ -3,19 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bbb_experiments import bandit, mnist, published
+from bbb_experiments import bandit, mnist, published, regression
 from bbb_experiments.claims import rules
 from bbb_experiments.claims.rules import Finding, Records, listed, pruned
-from bbb_experiments.claims.variations import (
-    OF_BANDS,
-    Needs,
-    Variation,
-    bands,
-    of_training,
-    of_training_and_prior,
-)
+from bbb_experiments.claims.variations import Needs, Variation, of_training, of_training_and_prior
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
-from bbb_experiments.regression.plans import JUDGED_PRIOR
 
 _MEAN_EPOCH = (
     "the networks with the Gaussian prior had their epoch chosen at the mean weights, where the paper averages draws"
@@ -156,11 +148,10 @@ CLAIMS = (
         "figure5",
         "Uncertainty grows away from the data",
         "as drawn in its Figure 5",
-        "on all five seeds, and on five fresh ones, the interquartile band, noise included, is at x = 1.2 at least twice its mean width on the data",
+        "on every seed the interquartile band, noise included, is at x = 1.2 at least twice its mean width on the data",
         "on no seed is that true of an ordinary network which predicts its own variance",
-        bands(JUDGED_PRIOR),
+        lambda: regression.judged("paper"),
         rules.figure5,
-        OF_BANDS,
     ),
     Claim(
         "figure6",

@@ -60,6 +60,13 @@ def noise_of_mean(values: Any) -> float:
     return float(noise_of_means([values])[0])
 
 
+def interval_of_mean(values: Any) -> tuple[float, float]:
+    """The study's 95% interval: the percentiles of 10,000 bootstrap samples of the seeds."""
+    means = np.random.default_rng(0).choice(values, (10_000, len(values))).mean(axis=1)
+    low, high = np.percentile(means, [2.5, 97.5])
+    return float(low), float(high)
+
+
 def noise_of_difference(disputed: Any, images: int) -> Any:
     """In points, between two error rates, if ``disputed`` percent of the images are missed by just one network."""
     return stats.norm.ppf(0.975) * np.sqrt(100 * np.asarray(disputed) / images)

@@ -57,11 +57,12 @@ def _pruned(records: Records) -> Pair:
 
 
 def _widening(records: Records) -> Pair:
-    def share(ordinary: bool) -> str:
-        runs = [record for record in records if (record.settings["method"] == "ordinary") == ordinary]
-        return f"{sum(run.summary['band_ratio'] >= 2 for run in runs)} of {len(runs)}"
-
-    return "The Bayesian one alone", f"The Bayesian one in {share(False)} runs, an ordinary one in {share(True)}"
+    bayesian, ordinary = (rules.band_ratios(records, each) for each in (False, True))
+    doubled = f"{np.sum(ordinary >= 2)} of {len(ordinary)}"
+    return (
+        "It grows, and an ordinary one does not",
+        f"{rules.growth(bayesian)}; an ordinary one doubles in {doubled} runs",
+    )
 
 
 def _least_regret(records: Records) -> Pair:
@@ -111,7 +112,7 @@ HEADLINES = {
         lambda records: ("Two", "Two" if statistics.snr_modes(records[0]) else "One"),
     ),
     "table2": Headline(_PRUNING, "pruning.ipynb#table2", "Test error before and after removing 95%", _pruned),
-    "figure5": Headline(_CURVE, "regression.ipynb#figure5", "Whose band doubles in width", _widening),
+    "figure5": Headline(_CURVE, "regression.ipynb#figure5", "How much the band widens", _widening),
     "figure6": Headline(
         _MUSHROOMS,
         "bandits.ipynb#figure6",

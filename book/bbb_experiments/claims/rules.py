@@ -16,13 +16,13 @@ from bbb_experiments.claims.conditions import (
     at_most,
     below,
     every,
+    interval_of_mean,
     noise_of_difference,
     noise_of_mean,
     noise_of_means,
 )
 from bbb_experiments.mnist import statistics
 from bbb_experiments.published import TABLE1
-from bbb_experiments.regression.plans import FRESH_SEEDS, JUDGED_PRIOR, OTHER_PRIOR, SEEDS
 from bbb_experiments.runs import Record
 
 Records = Sequence[Record]
@@ -166,24 +166,30 @@ def pruned(errors: dict[float, float]) -> str:
     return f"{listed(errors[share] for share in (0, 0.75, 0.95, 0.98))}% with 0 / 75 / 95 / 98% removed"
 
 
+def band_ratios(records: Records, ordinary: bool) -> np.ndarray:
+    return np.array(
+        [each.summary["band_ratio"] for each in records if (each.settings["method"] == "ordinary") == ordinary]
+    )
+
+
+def growth(ratios: np.ndarray) -> str:
+    low, high = interval_of_mean(ratios)
+    return f"{ratios.mean():.1f} times (95% interval {low:.1f} to {high:.1f})"
+
+
 def figure5(records: Records) -> Finding:
-    """Each set of five seeds must meet a condition, and it is unsure if only one set does."""
-    ratios: dict[str, dict[int, float]] = {}
-    for record in records:
-        ratios.setdefault(record.settings["method"], {})[record.settings["seed"]] = record.summary["band_ratio"]
-    prior = JUDGED_PRIOR if JUDGED_PRIOR in ratios else OTHER_PRIOR
+    """A condition is unsure if the interval of the mean ratio holds the threshold."""
+    bayesian, ordinary = band_ratios(records, ordinary=False), band_ratios(records, ordinary=True)
 
-    def on_each_set(method: str, doubles: bool) -> Condition:
-        sets = [seeds for seeds in (SEEDS, FRESH_SEEDS) if seeds[0] in ratios[method]]
-        met = {all((ratios[method][seed] >= 2) == doubles for seed in seeds) for seeds in sets}
-        return Condition(all(met), sure=len(met) == 1)
+    def on_every_seed(ratios: np.ndarray, doubles: bool) -> Condition:
+        low, high = interval_of_mean(ratios)
+        return Condition(bool(np.all((ratios >= 2) == doubles)), sure=not low < 2 < high)
 
-    def growth(method: str) -> str:
-        each = ratios[method].values()
-        return f"{span(each)} times, and doubles on {sum(ratio >= 2 for ratio in each)} of {len(each)} seeds"
+    def said(ratios: np.ndarray) -> str:
+        return f"{growth(ratios)}, and doubles on {np.sum(ratios >= 2)} of {len(ratios)} seeds"
 
-    ours = f"{statistics.NAMES[prior]}'s band grows {growth(prior)}; the ordinary network's, {growth('ordinary')}"
-    return Finding(on_each_set(prior, doubles=True), on_each_set("ordinary", doubles=False), ours)
+    ours = f"the Bayesian band grows {said(bayesian)}; the ordinary network's, {said(ordinary)}"
+    return Finding(on_every_seed(bayesian, doubles=True), on_every_seed(ordinary, doubles=False), ours)
 
 
 def figure6(records: Records) -> Finding:

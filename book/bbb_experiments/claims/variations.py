@@ -3,11 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from bbb_experiments import mnist, regression
+from bbb_experiments import mnist
 from bbb_experiments.mnist.plans import SEVERAL_DRAWS, optimizer_of
 from bbb_experiments.mnist.statistics import Cell, places
 from bbb_experiments.published import WIDTHS
-from bbb_experiments.regression.plans import OTHER_PRIOR
 from bbb_experiments.runs import Settings
 
 Needs = Callable[[], Sequence[Settings]]
@@ -77,15 +76,3 @@ def _runs(cells: Collection[Cell]) -> Needs:
         return [run for run, cell in zip(runs, places(runs), strict=True) if cell in cells]
 
     return needs
-
-
-def bands(prior: str) -> Needs:
-    return lambda: [run for run in regression.compared("paper") if run.method in (prior, "ordinary")]
-
-
-OF_BANDS = (
-    Variation("prior", "the scale mixture", bands(OTHER_PRIOR)),
-    Variation(
-        "prior", "the scale mixture and the rate that won on the data's range alone", lambda: regression.plan("paper")
-    ),
-)

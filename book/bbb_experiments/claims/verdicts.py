@@ -29,6 +29,7 @@ class Dependence(NamedTuple):
     case: str
     main_holds: bool
     ours: str
+    records: Sequence[Record] = ()
 
     def __str__(self) -> str:
         return f"with {self.case} the main condition {'holds' if self.main_holds else 'fails'}: {self.ours}"
@@ -117,18 +118,15 @@ def table(workspace: Config, *ids: str) -> Table:
         rows.append([experiment, f"**[{claim.text}]({link})** *{measure}*", *pair, outcome])
         records += verdict.records
         for other in verdict.depends_on if ids else ():
-            [needs] = (each.needs for each in claim.variations if each.case == other.case)
-            evidence = [record for record in _evidence(needs, workspace) if record]
             outcome = f"main condition {'holds' if other.main_holds else 'fails'}"
-            rows.append([experiment, f"… with {other.case}", *compare(evidence), outcome])
-            records += evidence
+            rows.append([experiment, f"… with {other.case}", *compare(other.records), outcome])
+            records += other.records
     return Table(
         f"verdicts-{ids[0]}" if ids else "verdicts",
         "What held",
-        "Each verdict follows a fixed rule, which may ask more than the one comparison shown. “Partly” meets the rule's "
-        "main condition, and not its further one. “Within noise” means that chance alone could have turned the verdict. “Depends "
-        "on” comes out the other way in other full-length runs. “On our settings” is not yet a verdict on the paper: our "
-        "runs depart from its method, or left something unsearched.",
+        "A fixed rule judges each claim, and may ask more than the comparison shown. “Partly” meets the rule's main "
+        "condition but not its further one. “Within noise”: chance could have turned the verdict. “Depends on”: other "
+        "full-length runs come out the other way. “On our settings”: our runs depart from the paper's method.",
         frame=pd.DataFrame(rows, columns=["Experiment", "Claim, and what is compared", "Paper", "Ours", "Verdict"]),
         data=data,
         group="Experiment",
@@ -145,18 +143,18 @@ def _claims(ids: Sequence[str]) -> list[Claim]:
 def _dependences(claim: Claim, workspace: Config) -> tuple[Dependence, ...]:
     """A variation counts if it differs from the claim's own runs and from its control, and all three are at hand."""
 
-    def finding(needs: Needs | None) -> Finding | None:
+    def finding(needs: Needs | None) -> tuple[Finding | None, list[Record]]:
         evidence = _evidence(needs, workspace)
         records = [record for record in evidence if record is not None and not record.diverged]
-        return claim.rule(records) if len(records) == len(evidence) else None
+        return claim.rule(records) if len(records) == len(evidence) else None, records
 
-    if not claim.variations or (own := finding(claim.needs)) is None:
+    if not claim.variations or (own := finding(claim.needs)[0]) is None:
         return ()
     found = []
     for setting, case, needs, control in claim.variations:
-        other, usual = finding(needs), finding(control) if control else own
+        (other, records), usual = finding(needs), finding(control)[0] if control else own
         if other and usual and bool(other.main) != bool(usual.main) == bool(own.main):
-            found.append(Dependence(setting, case, bool(other.main), other.ours))
+            found.append(Dependence(setting, case, bool(other.main), other.ours, records))
     return tuple(found)
 
 

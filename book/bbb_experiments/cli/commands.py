@@ -50,7 +50,7 @@ def verdicts(arguments: Namespace) -> None:
         fields = ("id", "verdict", "paper", "ours", "within_noise", "caveat")
         entries = [{name: getattr(each, name) for name in fields} for each in judged]
         for entry, each in zip(entries, judged, strict=True):
-            entry["depends_on"] = [dependence._asdict() for dependence in each.depends_on]
+            entry["depends_on"] = [dict(zip(other._fields[:-1], other, strict=False)) for other in each.depends_on]
         print(json.dumps(entries, indent=1))
         return
     for each in judged:
@@ -99,6 +99,24 @@ def sweep(arguments: Namespace) -> None:
         shown = ranking.drop(columns="records").head(arguments.top).reset_index()
         print(shown.to_string(index=False, na_rep="-", float_format="{:.6g}".format))
     print(f"The whole ranking is in {path}")
+
+
+def study(arguments: Namespace) -> None:
+    parts, workspace = import_module("bbb_experiments.study").PARTS, _workspace(arguments)
+    if unknown := [name for name in arguments.names if name not in parts]:
+        raise UserError(f"the study has no part {unknown[0]!r}; it has {', '.join(parts)}")
+    chosen = {
+        name: [run for run in parts[name]() if arguments.seed in (None, run.seed)] for name in arguments.names or parts
+    }
+    if not any(chosen.values()):
+        raise UserError(f"no run of {' or '.join(chosen)} has the seed {arguments.seed}")
+    missing: list[Settings] = []
+    for name, runs in chosen.items():
+        missing += (left := [run for run in runs if not runner.shipped_path(run)])
+        forecast = f" {_forecast(left, workspace, on_cluster=False)}" if left else ""
+        print(f"{name}: {len(runs) - len(left)} of {len(runs)} shipped.{forecast}", flush=True)
+    if not arguments.dry_run:
+        workspace.train(sorted(missing, key=lambda run: run.seed))
 
 
 def bench(arguments: Namespace) -> int:

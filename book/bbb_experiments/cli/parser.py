@@ -1,7 +1,7 @@
 """The commands and their options. Nothing heavy is imported, so ``--help`` answers at once."""
 
 import argparse
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -29,7 +29,8 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog=PROGRAM, description='Reproduce "Weight Uncertainty in Neural Networks".', allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=f"{PROGRAM} {version('bbb')}")
+    version = next((each.version for each in distributions(name="bbb")), "(not installed)")
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {version}")
     parser.set_defaults(profile=None, out=None, data=None, device=None, jobs=None, fused=None)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
@@ -67,6 +68,11 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, such as tcp://HOST:8786")
     sweep.add_argument("--dry-run", action="store_true", help="print the number of runs and their cost, and stop")
     sweep.add_argument("--top", type=_count, default=10, metavar="N", help="rows of the ranking to print (default: 10)")
+
+    study = command("study", "train the runs of the study's protocol that are still missing", *_MACHINE, "--jobs")
+    study.add_argument("names", nargs="*", metavar="PART", help="such as table1; --dry-run names them (default: all)")
+    study.add_argument("--seed", type=_count, metavar="S", help="only the runs with this seed")
+    study.add_argument("--dry-run", action="store_true", help="print how many runs are left and their cost, and stop")
 
     bench = command("bench", "time a training step on this machine", *_MACHINE)
     bench.add_argument("--json", action="store_true", help="print the record's summary")

@@ -50,34 +50,45 @@ def networks_of(shown: dict[str, Record]) -> str:
 def table2(records: Sequence[Record], scale: str) -> Table:
     if not statistics.on_mnist(records):
         return own.table2(records, scale)
-    ours, shown = curves(records)[list(published.TABLE2)], mixtures(records)
-    (judged, first), *_ = shown.items()
-    seeds = statistics.seeds_by_row(records)[judged]
-    weights = int(first.arrays["snr_counts"].sum())
-    data = pd.DataFrame({"paper": published.TABLE2} | {row: ours.T[row, "snr"] for row in shown}).rename_axis("removed")
+    judged, first = next(iter(mixtures(records).items()))
+    seeds, weights = statistics.seeds_by_row(records)[judged], int(first.arrays["snr_counts"].sum())
+    each = pd.DataFrame({f"{judged}, seed {run.settings['seed']}": statistics.pruned_errors(run) for run in seeds})
+    data = pd.DataFrame({"paper": published.TABLE2}).join(each.mean(axis=1).round(6).rename(judged)).join(each)
     data.insert(0, "weights_left", [weights - round(share * weights) for share in data.index])
     cells = {
         "Removed": [f"{share:.0%}" for share in data.index],
         "Weights left": [f"{count:,}" for count in data["weights_left"]],
         "Paper": [f"{error:.2f}" for error in data["paper"]],
-    } | {OURS[row]: [f"**{error:.2f}**" for error in data[row]] for row in shown}
-    if several := len(seeds) > 1:
-        each = {f"{judged}, seed {run.settings['seed']}": statistics.pruned_errors(run) for run in seeds}
-        data = data.join(pd.DataFrame(each))
-        cells["Our seeds"] = [" / ".join(map("{:.2f}".format, errors)) for errors in data[list(each)].to_numpy()]
+        "Ours": [f"**{error:.2f}**" for error in data[judged]],
+    }
+    if len(seeds) > 1:
+        cells["Range over seeds"] = [f"{min(row):.2f}–{max(row):.2f}" for row in data[list(each)].to_numpy()]
     return Table(
         "table2",
         "Classification error after pruning",
-        "Test error in percent with the mixture prior, pruned by signal-to-noise and not retrained. The paper's network "
-        f"has {published.WIDTHS[-1]} units. We have {first.settings['units']} units, and prune after the last of "
-        f"{first.settings['epochs']} epochs. "
-        + (
-            f"Ours is the mean over {len(seeds)} seeds, and any other network has one."
-            if several
-            else "There is one seed."
-        )
-        + networks_of(shown),
+        "Test error in percent on MNIST, for Bayes by Backprop with the scale mixture prior. The weights with the lowest "
+        f"signal-to-noise ratios are removed after the last of {first.settings['epochs']} epochs, and nothing is retrained. "
+        f"Our two hidden layers have {first.settings['units']} units, and the paper's {published.WIDTHS[-1]}. "
+        + (f"Ours is the mean over {len(seeds)} seeds. " if len(seeds) > 1 else "Ours has one seed. ")
+        + statistics.optimisers_of(seeds)
+        + estimator_of(seeds),
         frame=pd.DataFrame(cells),
+        data=data.rename_axis("removed"),
+        records=seeds,
+        scale=scale,
+    )
+
+
+def estimators_table(records: Sequence[Record], scale: str) -> Table:
+    """Table 2's network beside those with the paper's estimator."""
+    shown = mixtures(records)
+    data = curves(records)[list(published.TABLE2)].xs("snr", level="ranking").loc[list(shown)]
+    return Table(
+        "pruning-estimators",
+        "Pruning under each estimator",
+        "Test error in percent, with a column for each share of the weights removed by signal-to-noise. “Ours” is the "
+        "network of Table 2, and any other has one seed." + networks_of(shown),
+        frame=data.map("{:.2f}".format).rename(index=OURS, columns="{:.0%}".format).rename_axis("Network"),
         data=data,
         records=records,
         scale=scale,

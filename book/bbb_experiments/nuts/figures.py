@@ -42,8 +42,7 @@ def diagnostics_table(records: Sequence[Record], scale: str) -> Table:
         rf"$\hat R$ and the effective sample size are the worst over the network's outputs at {len(GRID)} inputs from "
         rf"{GRID[0]} to {FAR}. Convergence asks for $\hat R$ under {MAX_R_HAT}, {MIN_ESS_PER_CHAIN} effective draws for "
         "each chain, and no divergence after the warm-up. A path is cut short if it reaches the limit on its steps.",
-        frame=pd.DataFrame(cells),
-        data=data,
+        frame=pd.DataFrame(cells).set_index("Data").T.rename_axis(index="Measure", columns=None),
         records=_sampled(records),
         scale=scale,
     )

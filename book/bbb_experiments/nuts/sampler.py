@@ -1,5 +1,6 @@
 """NumPyro's No-U-Turn sampler and its diagnostics. Importing this file needs the optional extra ``nuts``."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from bbb_experiments.errors import MissingExtra
 from bbb_experiments.nuts.network import potential
 from bbb_experiments.runs import Arrays
 
+os.environ.setdefault("JAX_PLATFORMS", "cpu")  # or JAX would take most of a GPU's memory, and not use it
 try:
     import jax
     from numpyro.diagnostics import effective_sample_size, split_gelman_rubin

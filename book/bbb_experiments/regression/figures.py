@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
+from bbb_experiments.presentation import COLOURS, OWN, Figure, Table, style, subplots
 from bbb_experiments.regression.curve import EDGE, FAR, GRID, curve
 from bbb_experiments.regression.predictions import quantiles, scores
 from bbb_experiments.runs import Arrays, Record, refuse_diverged, refuse_mixing, settings_of
@@ -21,30 +21,25 @@ _SHORT = {method: name.partition(", ")[2].capitalize() for method, name in NAMES
 
 
 def figure5(records: Sequence[Record], scale: str) -> Figure:
-    """Each network's band for the first seed, and under it the band's width for every seed."""
+    """A panel for each network, with its band on the first seed and its median on the others."""
     bands, (methods, seeds) = quartile_bands(records), methods_and_seeds(records)
-    figure, axes = subplots(2, len(methods), height=3.9, sharex=True, sharey="row", height_ratios=(3, 2), squeeze=False)
+    figure, axes = subplots(1, len(methods), height=2.9, sharey=True, squeeze=False)
     for record, band in bands.items():
         method = record.settings["method"]
-        top, bottom = axes[:, methods.index(method)]
-        if shown := record.settings["seed"] == seeds[0]:
-            draw_band(top, record.arrays, band, COLOURS[method], crosses=2)
-            top.set_title(NAMES[method].replace(", ", ",\n"), fontsize=8)
-        bottom.plot(GRID, band[2] - band[0], color=COLOURS[method], lw=1.6 if shown else 0.5)
-    for bottom in axes[1]:
-        bottom.axvspan(0, EDGE, color=style.GREY, alpha=0.12, lw=0)
-        bottom.set(xlabel="input $x$", yscale="log")
+        panel = axes[0, methods.index(method)]
+        if record.settings["seed"] == seeds[0]:
+            draw_band(panel, record.arrays, band, COLOURS[method], crosses=2)
+            panel.set(title=NAMES[method].replace(", ", ",\n"), xlabel="input $x$")
+        else:
+            panel.plot(GRID, band[1], color=COLOURS[method], lw=0.4, alpha=0.5)
     axes[0, 0].set_ylabel("target $y$")
-    axes[1, 0].set_ylabel("interquartile width")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=7)
     return Figure(
         "figure5",
         "Regression on a noisy curve",
-        f"Above: the median prediction and the interquartile band, observation noise included, for seed {seeds[0]}. "
-        "Below: that band's width, on a logarithmic axis, with a line for each seed and the one above in bold. "
-        "The training data lie in the grey strip.",
-        alt="Fits to a wavy cloud of points, by Bayes by Backprop and by ordinary networks, carried on to inputs "
-        "far from the points. Under each is the width of its interquartile band against the input.",
+        f"{networks_of(records, scale)} The band is the middle half of the predictive distribution on seed {seeds[0]}, "
+        "observation noise included. Thin lines are the medians on the other seeds, each with its own points.",
+        alt="Fits to a wavy cloud of points, carried on to inputs far from the points, each with its interquartile band.",
         figure=figure,
         data=bands_frame(bands),
         records=records,
@@ -52,29 +47,40 @@ def figure5(records: Sequence[Record], scale: str) -> Figure:
     )
 
 
-def every_seed(records: Sequence[Record], scale: str) -> Figure:
-    bands, (methods, seeds) = quartile_bands(records), methods_and_seeds(records)
-    figure, axes = subplots(len(seeds), len(methods), height=0.6 + 0.8 * len(seeds), squeeze=False)
+def widths_figure(records: Sequence[Record], scale: str) -> Figure:
+    bands, (methods, _) = quartile_bands(records), methods_and_seeds(records)
+    figure, axes = subplots(1, len(methods), height=2.4, sharey=True, squeeze=False)
     for record, band in bands.items():
-        method, seed = record.settings["method"], record.settings["seed"]
-        panel = axes[seeds.index(seed), methods.index(method)]
-        draw_band(panel, record.arrays, band, COLOURS[method], crosses=1)
-        panel.set(ylim=(-1, 3), yticks=(0, 2), ylabel=f"Seed {seed}")
-        panel.label_outer(remove_inner_ticks=True)
+        method = record.settings["method"]
+        axes[0, methods.index(method)].plot(GRID, band[2] - band[0], color=COLOURS[method], lw=0.6)
     for panel, method in zip(axes[0], methods, strict=True):
+        panel.axvspan(0, EDGE, color=style.GREY, alpha=0.12, lw=0)
+        panel.set(xlabel="input $x$", yscale="log", xlim=(GRID[0], FAR), xticks=(0, 0.5, 1))
         panel.set_title(NAMES[method].replace(", ", ",\n"), fontsize=8)
-    figure.supxlabel("input $x$")
-    figure.supylabel("target $y$")
+    axes[0, 0].set_ylabel("interquartile width")
     return Figure(
-        "regression-seeds",
-        "Every seed",
-        "The median and the interquartile band of every run, with the noise-free curve dashed. A seed decides the "
-        "training points, the first weights and the noise of training.",
-        alt="Small panels with a row for each seed and a column for each network.",
+        "regression-widths",
+        "The width of every band",
+        "There is a line for each seed, on a logarithmic axis. The training data lie in the grey strip, and the width "
+        "includes the observation noise.",
+        alt="A panel for each network, with the width of its interquartile band against the input.",
         figure=figure,
         data=bands_frame(bands),
         records=records,
         scale=scale,
+    )
+
+
+def networks_of(records: Sequence[Record], scale: str) -> str:
+    """Sentences for a caption. That of a user's own runs lists their settings instead."""
+    settings, seeds = records[0].settings, len(methods_and_seeds(records)[1])
+    return (
+        "Fits to points from the paper's curve."
+        if scale == OWN
+        else (
+            f"Two hidden layers of {settings['units']} ReLUs, trained by Adam on {settings['points']} points from the paper's "
+            f"curve, on {seeds} seeds. The paper gives no settings; ours were chosen with points from beyond the data."
+        )
     )
 
 

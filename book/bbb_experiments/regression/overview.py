@@ -15,7 +15,7 @@ DRAWS = 30
 def overview(records: Sequence[Record], scale: str) -> Figure:
     """From Figure 5's first seed."""
     refuse_diverged(records)
-    first = {record.settings["method"]: record for record in records if record.settings["seed"] == 0}
+    first = {record.settings["method"]: record for record in records}
     shown = {"ordinary": first["fixed-noise"], "mixture": first["gaussian"]}  # by Figure 1's colours
     figure, (networks, fits) = subplots(2, 2, height=3.5, height_ratios=(5, 4), sharey="row")
     draw_networks(*networks)

@@ -55,7 +55,7 @@ def chapter_runs(scale: str) -> dict[str, list[Settings]]:
         "bandits": [*bandit.plan(scale)],
         "calibration": [*comparison.networks, comparison],
         "true-posterior": [*nuts.plan(scale)],
-        "index": [run for run in regression.compared(scale) if run.seed == 0],
+        "index": [*regression.first_seed(scale)],
     }
 
 

@@ -1,0 +1,44 @@
+"""The study's protocol is fixed, and its command trains what is missing."""
+
+import hashlib
+
+import pytest
+
+from bbb_experiments import regression, searches, study
+from bbb_experiments.cli import main
+from bbb_experiments.records import load_all
+from bbb_experiments.regression import Regression
+
+
+def digest(runs):
+    return hashlib.sha256(repr([sorted(run.to_dict().items()) for run in runs]).encode()).hexdigest()[:12]
+
+
+def test_no_run_of_the_protocol_has_changed():
+    """A pilot's winner adds a row. It may not move another."""
+    runs = [run for part in study.PARTS.values() for run in part()]
+    assert digest(run for run in runs if run.experiment == "regression") == "1d8c9b6fdc07"
+    assert digest(run for run in runs if getattr(run, "method", "") in ("sgd", "dropout")) == "fc5e5bad2cc4"
+    assert digest(study.table2()) == "20830bbf46b5"
+
+
+def test_figure5_shows_the_studys_runs():
+    assert set(regression.compared("paper")) == set(study.figure5())
+
+
+def test_no_search_used_a_seed_of_the_study():
+    searched = {record.settings["seed"] for record in searches.records(*searches.names())}
+    assert searched.isdisjoint(run.seed for part in study.PARTS.values() for run in part())
+
+
+def test_the_command_trains_just_the_runs_of_a_seed_that_do_not_ship(tmp_path, monkeypatch, capsys):
+    tiny = [Regression(units=4, epochs=2, draws=5, seed=seed) for seed in (10, 11)]
+    monkeypatch.setattr(study, "PARTS", {"tiny": lambda: [study.figure5()[0], *tiny]})
+    assert not main(["study", "--seed", "10", "--out", str(tmp_path)])
+    assert "tiny: 1 of 2 shipped. 1 run of regression" in capsys.readouterr().out
+    assert [record.settings for record in load_all(tmp_path / "records")] == [tiny[0].to_dict()]
+
+
+@pytest.mark.parametrize(("given", "said"), [(["table9"], "no part 'table9'"), (["--seed", "0"], "has the seed 0")])
+def test_the_command_refuses_what_the_protocol_lacks(given, said, tmp_path, capsys):
+    assert main(["study", *given, "--out", str(tmp_path)]) == 2 and said in capsys.readouterr().err
