@@ -192,13 +192,14 @@ class BernoulliLikelihood(_OfOneTensor):
 class GaussianLikelihood(_OfOneTensor):
     r"""For regression: :math:`y \sim \mathcal{N}(\text{output}, \sigma^2)`.
 
-    With no arguments, :func:`fit` finds each output's noise. It takes the residuals of the mean of four draws:
+    With no arguments, :func:`fit` finds each output's noise. In training it takes the residuals of the mean of four draws:
 
     .. math:: \sigma^2 = \mathbb{E}\big[(y - \tfrac{1}{4} \textstyle\sum_s f_s)^2\big] = (y - \bar f)^2 + \tfrac{1}{4} \mathrm{Var}[f]
 
     This is not the ELBO's estimate, which counts all of the draws' variance. On few rows that feeds back, more noise
     giving wider weights and so more noise, until the fit is a flat line. For the same reason, the first third of
-    training caps :math:`\sigma` at a rising share of the targets' spread.
+    training caps :math:`\sigma` at a rising share of the targets' spread. Once training is over nothing can feed back, so
+    the noise that is kept counts all of the variance, which makes up for residuals that were fitted.
 
     Args:
         sigma: The noise's standard deviation: one number, or one for each output along the last axis. With

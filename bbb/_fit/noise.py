@@ -15,9 +15,9 @@ from bbb._fit.replicas import Replicas
 from bbb.likelihoods import GaussianLikelihood, shaped_like
 from bbb.prediction import outputs_of_draws
 
-DRAWS = 4  # whose mean gives the residuals
+DRAWS = 4  # whose mean gives the residuals in training
 MEMORY = 0.7  # of the running estimate
-LAST_BATCHES = 32  # at least, for the final estimate
+LAST_BATCHES = 100  # at least, for the final estimate
 CAPPED, FREE = 0.1, 0.35  # between these shares of the run, the cap rises from a tenth of the targets' spread to all
 FAR_TOO_LARGE = 2.5  # times the noise: a 90% interval then holds half of the targets
 MEDIAN_OF_NORMAL = 0.6745  # of |z|
@@ -46,7 +46,7 @@ class Noise:
         if self.is_sought:
             if self.likelihood.log_sigma.shape != self.spread.shape:
                 self.likelihood.log_sigma = self.spread.log()
-            self._set(MEMORY * self.likelihood.sigma.square() + (1 - MEMORY) * self._measure([batch]))
+            self._set(MEMORY * self.likelihood.sigma.square() + (1 - MEMORY) * self._measure([batch], DRAWS))
             rise = max(0, progress - CAPPED) / (FREE - CAPPED)
             self.likelihood.cap.copy_(self.spread * (10 ** (rise - 1) if rise < 1 else math.inf))
 
@@ -54,7 +54,7 @@ class Noise:
         """Once training is over."""
         if self.is_sought:
             passes = math.ceil(LAST_BATCHES / len(self.batches))
-            self._set(self._measure(batch for _ in range(passes) for batch in self.batches))
+            self._set(self._measure((batch for _ in range(passes) for batch in self.batches), draws=1))
             self.likelihood.cap.fill_(math.inf)
         elif type(self.likelihood).nll is GaussianLikelihood.nll and (ratio := self._excess()) > FAR_TOO_LARGE:
             warnings.warn(
@@ -71,10 +71,10 @@ class Noise:
         self.likelihood.cap.copy_(state["cap"])
 
     @torch.no_grad()
-    def _measure(self, batches: Iterable[Pair]) -> Tensor:
+    def _measure(self, batches: Iterable[Pair], draws: int) -> Tensor:
         total, rows = torch.zeros_like(self.spread), 0
         for x, y in batches:
-            mean = torch.stack([*outputs_of_draws(self.model, [x], DRAWS, self.likelihood.from_model)]).mean(0)
+            mean = torch.stack([*outputs_of_draws(self.model, [x], draws, self.likelihood.from_model)]).mean(0)
             squares = (shaped_like(y, mean.shape) - mean).square().reshape(-1, *self.spread.shape)
             total, rows = total + squares.sum(0), rows + len(squares)
         return self._pooled(total / rows)
