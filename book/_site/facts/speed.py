@@ -9,7 +9,7 @@ record = bench.shipped()
 assert record is not None, "this page reads the record that ships with the book"
 ms = bench.times(record)
 fused, textbook = ((ms[step] / ms["dropout"]).agg(["min", "max"]) for step in ("fused", "plain"))
-assert fused["max"] < 1.4, "it costs about as much as a step of dropout in ordinary torch, or less"
+assert fused["max"] < 1, "it costs less than a step of dropout in ordinary torch"
 assert record.summary["small_ms"]["fit"] < record.summary["small_ms"]["loop"], "it is quicker than a hand-written loop"
 
 products = ms.filter(like="products-").groupby(["threads", "units"])
