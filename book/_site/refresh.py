@@ -12,6 +12,7 @@ from pathlib import Path
 import listings
 import nbformat
 import prose
+import torch
 from chapters import GPU_NOTEBOOK, execute_all, fill_addresses, listed_pages, notebooks_among
 from nbformat import NotebookNode
 
@@ -124,6 +125,9 @@ if __name__ == "__main__":
     parser.add_argument("chapters", nargs="*", help="such as pruning; by default, all")
     parser.add_argument("--numbers", action="store_true", help="only the numbers in the prose: execute no notebook")
     arguments = parser.parse_args()
+    torch.set_num_threads(
+        1
+    )  # the checks run here first, and OpenMP's threads would hang the workers that are then forked
     try:
         (numbers if arguments.numbers else notebooks)(chosen(arguments.chapters))
     except UserError as error:
