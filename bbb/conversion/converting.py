@@ -57,8 +57,8 @@ def convert(
     Args:
         prior: The prior of every converted weight and bias, in place of those below.
         pretrained: With False, each weight has the prior :math:`\\mathcal{N}(0, 1)` and a first sigma of 0.01. With True, its
-            prior is centred on it and as wide as its layer's weights are large, and its first sigma is a hundredth of
-            the size of its unit's weights. The copy then predicts as the model does.
+            prior is centred on it, with three times the spread of its layer's weights, and its first sigma is a
+            hundredth of the size of its unit's weights. The copy then predicts as the model does.
         fresh: The modules of a pretrained model that are new, such as a head, by their names in ``model.named_modules()``.
         sampling: ``"weights"`` or ``"local"``: see :class:`BayesLayer`. Only the three kinds of layer can sample locally.
         init_sigma: The first standard deviation of every weight, in place of those above.

@@ -8,7 +8,7 @@ from bbb.layers import DEFAULT_PRIOR, DEFAULT_SIGMA
 from bbb.posterior import GaussianPosterior, root_mean_square
 from bbb.priors import CentredPrior, Prior
 
-RELATIVE_SIGMA = 0.01
+RELATIVE_SIGMA, RELATIVE_PRIOR = 0.01, 3  # times the weights' size; a narrower prior would hold fine-tuning back
 
 
 class Starts:
@@ -40,7 +40,7 @@ class Starts:
             size, prior = self.sizes.get(module), self.prior
             sigma: float | Tensor | None = self.sigma
             if size:  # a layer of zeros has learned nothing
-                prior = CentredPrior(value, size) if prior is None else prior
+                prior = CentredPrior(value, RELATIVE_PRIOR * size) if prior is None else prior
                 sigma = sigma or RELATIVE_SIGMA * _size_of_each_unit(value).clamp(min=1e-3 * size)
             sigma, prior = DEFAULT_SIGMA if sigma is None else sigma, DEFAULT_PRIOR if prior is None else prior
             q = self.made[value] = GaussianPosterior(value, sigma, prior).train(module.training)

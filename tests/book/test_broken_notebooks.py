@@ -48,7 +48,7 @@ def tampered(tmp_path_factory):
             sources.append(f"display({ {kind: now}!r}, raw=True)")
             outputs.append(new_output("display_data", {kind: committed}))
         else:
-            sources.append(f"print({now!r}, end='', file=sys.{kind}, flush=True)")
+            sources.append(f"import sys; print({now!r}, end='', file=sys.{kind}, flush=True)")
             outputs.append(new_output("stream", name=kind, text=committed))
     path = write_notebook(folder / "tampered.ipynb", *sources, *BROKEN_CELLS)
     notebook = nbformat.read(path, as_version=4)

@@ -77,5 +77,5 @@ def test_loose_mnist_files_are_not_taken_for_fashion_mnist(tmp_path, generated_d
 
 
 def test_an_unknown_data_set_is_named():
-    with pytest.raises(DataError, match="mnist, fashion-mnist, mushroom, got 'cifar'"):
+    with pytest.raises(DataError, match="mnist, fashion-mnist, mushroom, .*got 'cifar'"):
         locate("cifar")

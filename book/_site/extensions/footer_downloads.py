@@ -8,7 +8,7 @@ from typing import Any
 from exhibits import BIB
 from sphinx.application import Sphinx
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 SOURCE = "downloads/bbb-source.tar.gz"
 
 

@@ -35,7 +35,7 @@ for measure in "error", "log_loss", "brier":
 assert comparison.winners("error") == comparison.winners("log_loss") == ["mc-dropout"], "MC dropout also has the best"
 assert comparison.winners("brier") == ["bayesian"], "Bayes by Backprop the best Brier score"
 assert comparison.winners("calibration_error") == ["temperature"], "Temperature scaling is the best calibrated"
-assert stands("calibration_error", ("sgd", "mc-dropout")), "Bayes by Backprop beats plain SGD and MC dropout"
+assert stands("calibration_error", ("sgd", "mc-dropout")), "Bayes by Backprop beats the ordinary network and MC dropout"
 assert stands("selective_error", PLAIN), "Again Bayes by Backprop is level with MC dropout, and beats the other three"
 assert beats_all("rotated_calibration_error", "mc-dropout"), "Over all the angles, MC dropout beats every other method"
 assert stands("rotated_calibration_error", PLAIN, ("mc-dropout",)), "and beats the remaining three"
