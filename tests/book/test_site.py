@@ -107,15 +107,12 @@ def test_no_equation_needs_to_scroll(name, address, phone):
         assert [each["text"] for each in page.evaluate(CUT_OFF) if each["kind"] == "equation"] == []
 
 
-@pytest.mark.parametrize(
-    ("name", "anchor"),
-    [("index", "table-verdicts"), ("bandits", "table-regret"), ("calibration", "table-calibration-differences")],
-    ids=["prose", "lists", "intervals"],
-)
-def test_a_table_of_each_kind_fits_a_phone(name, anchor, address, phone):
+@pytest.mark.parametrize("name", ["index", "pruning", "bandits", "calibration", "true-posterior", "speed"])
+def test_the_tables_fit_a_phone(name, address, phone):
     with visit(phone, f"{address}{name}.html") as (page, _):
         page.evaluate(UNFOLD)
-        assert page.locator(f"#{anchor} .exhibit-table").evaluate("box => box.scrollWidth - box.clientWidth") <= 1
+        hidden = page.locator(".exhibit-table").evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")
+        assert max(hidden) <= 1
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
