@@ -79,6 +79,7 @@ class PredictedValues(MixtureSameFamily):
     """
 
     component_distribution: Normal
+    columns: list[Any]  # of the frame that the targets were in, if any
 
     @classmethod
     def averaging(cls, means: Tensor, sigmas: Tensor) -> Self:

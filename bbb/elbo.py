@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from bbb import _checks as checks
+from bbb._fit.refusals import refuse_probabilities
 from bbb._torch.calling import call
 from bbb._torch.draws import pin_compiled_checkpoints, pinned
 from bbb._torch.trees import Tree
@@ -73,7 +74,8 @@ def negative_elbo(
     for _ in range(samples):
         draws = {posterior: posterior.draw_with_kl(closed_form) for posterior in posteriors(model)}
         with pinned({posterior: w for posterior, (w, _) in draws.items() if posterior not in local}, local):
-            nlls.append(likelihood.nll(likelihood.from_model(call(model, x)), y))
+            refuse_probabilities(likelihood, output := likelihood.from_model(call(model, x)))
+            nlls.append(likelihood.nll(output, y))
             pin_compiled_checkpoints(nlls[-1])
         kls.append(sum((kl for _, kl in draws.values()), nlls[0].new_zeros(())))
     nll, kl = torch.stack(nlls).mean(), torch.stack(kls).mean()

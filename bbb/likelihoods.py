@@ -199,7 +199,9 @@ class GaussianLikelihood(_OfOneTensor):
     This is not the ELBO's estimate, which counts all of the draws' variance. On few rows that feeds back, more noise
     giving wider weights and so more noise, until the fit is a flat line. For the same reason, the first third of
     training caps :math:`\sigma` at a rising share of the targets' spread. Once training is over nothing can feed back, so
-    the noise that is kept counts all of the variance, which makes up for residuals that were fitted.
+    the noise that is kept counts all of the variance, which makes up for residuals that were fitted. A pretrained
+    model could learn its rows by heart, so its residuals come from the validation data, or else from a fifth of the
+    rows (at most 256), on which it then does not train.
 
     Args:
         sigma: The noise's standard deviation: one number, or one for each output along the last axis. With

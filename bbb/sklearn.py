@@ -7,18 +7,15 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_union
+from sklearn.preprocessing import SplineTransformer, StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
-from torch import Tensor, nn
 
 import bbb
 
-
-class Sine(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        return x.sin()
+KNOTS = 16
 
 
 class _Perceptron(BaseEstimator):
@@ -39,18 +36,19 @@ class _Perceptron(BaseEstimator):
 
     def _fit(self, X: NDArray, y: NDArray, outputs: int, likelihood: bbb.Likelihood) -> Self:
         self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
-        self.scaler_ = StandardScaler().set_output(transform="default").fit(X)
-        sizes = [X.shape[1], *np.ravel(self.hidden_layer_sizes).tolist(), outputs]
+        splines = [SplineTransformer(n_knots=KNOTS)] if X.shape[1] == 1 and np.ptp(X) else []
+        self.features_ = make_union(StandardScaler(), *splines).set_output(transform="default")
+        data = self.features_.fit_transform(X), y
+        sizes = [data[0].shape[1], *np.ravel(self.hidden_layer_sizes).tolist(), outputs]
         with bbb.seeded(self.seed_):
-            model = bbb.BayesMLP(sizes, sampling="local", activation=Sine if X.shape[1] == 1 else nn.ReLU).float()
-            data = self.scaler_.transform(X), y
+            model = bbb.BayesMLP(sizes, sampling="local").float()
             self.history_ = bbb.fit(model, likelihood, data, self.epochs, batch_size=self.batch_size, progress=False)
         self.model_, self.likelihood_ = model.double(), likelihood.double()  # so that no row depends on its batch
         return self
 
     def _predict(self, X: ArrayLike) -> Any:
         check_is_fitted(self, "model_")
-        X = self.scaler_.transform(validate_data(self, X, reset=False, dtype=np.float64))
+        X = self.features_.transform(validate_data(self, X, reset=False, dtype=np.float64))
         with bbb.seeded(self.seed_, "prediction"):  # the same draws at every call
             return bbb.predict(self.model_, self.likelihood_, X, self.samples)
 
@@ -58,9 +56,11 @@ class _Perceptron(BaseEstimator):
 class BayesRegressor(MultiOutputMixin, RegressorMixin, _Perceptron):
     """A :class:`bbb.BayesMLP` on standardised columns and targets, trained by :func:`bbb.fit` with its defaults.
 
+    If ``X`` is a single column, the network also gets a basis of splines over its range. On that column alone, the
+    prior would keep it from following a curve that wiggles.
+
     Args:
-        hidden_layer_sizes: The units of each hidden layer. They are ReLUs, or sines if ``X`` is a single column: under
-            the default prior ReLUs cannot follow a curve that wiggles, while on a wide table sines memorise the rows.
+        hidden_layer_sizes: The ReLUs of each hidden layer.
         epochs: As in :func:`bbb.fit`.
         batch_size: Likewise.
         samples: The draws that a prediction averages.
@@ -69,6 +69,7 @@ class BayesRegressor(MultiOutputMixin, RegressorMixin, _Perceptron):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on rows of numbers in any units. ``y`` has one column or several."""
+        self.target_names_ = list(getattr(y, "columns", ()))
         rows, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, multi_output=True)
         self.target_shape_, columns = targets.shape[1:], targets.reshape(len(rows), -1).astype(np.float64)
         self.target_scaler_ = StandardScaler().set_output(transform="default").fit(columns)
@@ -82,13 +83,13 @@ class BayesRegressor(MultiOutputMixin, RegressorMixin, _Perceptron):
     def predict_distribution(self, X: ArrayLike) -> bbb.PredictedValues:
         """The whole predictive distribution, in the target's units. ``icdf(0.05)`` and ``icdf(0.95)`` bound a 90% interval."""
         draws = self._predict(X).component_distribution
-        centre, scale = (
-            torch.tensor(part)[:, None] for part in (self.target_scaler_.mean_, self.target_scaler_.scale_)
-        )
-        shape = len(draws.loc), *self.target_shape_, -1
-        return bbb.PredictedValues.averaging(
-            (centre + scale * draws.loc).reshape(shape), (scale * draws.scale).reshape(shape)
-        )
+        scaler, shape = self.target_scaler_, (len(draws.loc), *self.target_shape_, -1)
+        centre, scale = torch.tensor(scaler.mean_)[:, None], torch.tensor(scaler.scale_)[:, None]
+        means, sigmas = centre + scale * draws.loc, scale * draws.scale
+        predictive = bbb.PredictedValues.averaging(means.reshape(shape), sigmas.reshape(shape))
+        if self.target_names_:
+            predictive.columns = self.target_names_
+        return predictive
 
 
 class BayesClassifier(ClassifierMixin, _Perceptron):
@@ -111,8 +112,4 @@ class BayesClassifier(ClassifierMixin, _Perceptron):
 
     def predict_proba(self, X: ArrayLike) -> NDArray:
         """The probability of each of ``classes_``, averaged over the draws."""
-        return self.predict_distribution(X).probs.numpy()
-
-    def predict_distribution(self, X: ArrayLike) -> bbb.PredictedClasses:
-        """The whole predictive distribution. Its ``epistemic`` says how much the draws disagree."""
-        return self._predict(X)
+        return self._predict(X).probs.numpy()

@@ -54,7 +54,7 @@ def fit(
     """Train the model in place by minimising :func:`negative_elbo`.
 
     With no ``lr`` and no ``optimizer``, Adam's rates suit each layer: :math:`0.1 / \\sqrt{\\text{inputs}}` for its means
-    (less in a run of over 8,000 steps), and 0.005 for its ``rho``. They rise briefly, and then fall to zero along a
+    (less in a run of over 8,000 steps, or on large raw inputs), and 0.005 for its ``rho``. They rise briefly, and then fall to zero along a
     cosine. Weights that :func:`convert` was told are pretrained move far more slowly, and their sigmas can at most treble.
 
     The model trains in training mode, but a part with no trained parameter stays in the mode that it was given. Under
@@ -109,6 +109,10 @@ def fit(
     checks.draws("validation_samples", 1 if validation_samples is None else validation_samples)
     checks.non_negative("kl_scale", kl_scale)
     checks.one_of("kl_shares", kl_shares, ("uniform", "geometric"))
+    if not isinstance(likelihood, Likelihood):
+        raise TypeError(
+            f"likelihood must be one such as bbb.GaussianLikelihood(), with its brackets, got {likelihood!r}"
+        )
     if next(model.parameters(), None) is None:
         raise ValueError(f"model must have parameters to train, got {model!r}")
 
@@ -116,7 +120,8 @@ def fit(
     parts, replicas = nn.ModuleDict({"model": model, "likelihood": likelihood.to(device)}), Replicas(model)
     batches = Batches("data", model, likelihood, data, batch_size)
     held_out = None if validation is None else Validation(replicas.alone, likelihood, validation, validation_samples)
-    schedule, noise = Schedule(parts, len(batches), epochs, lr, optimizer, scheduler), Noise(batches, replicas)
+    noise = Noise(batches, replicas, held_out.data if held_out else None)
+    schedule = Schedule(parts, batches, epochs, lr, optimizer, scheduler)
 
     # The prior counts once for each pass through all the data, and an epoch is usually one pass.
     passes = batches.passes / replicas.shards(batches)

@@ -1,5 +1,6 @@
 """Data, as a pair ``(x, y)`` or a DataLoader, in checked batches on the model's device."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -39,10 +40,7 @@ class Batches:
                 raise ValueError(
                     f"{name} must have as many targets as inputs, and some of each, got {rows} and {inputs}"
                 )
-            self.pair = self._admit((x, y))
-            self.sizes = [min(batch_size, rows - first) for first in range(0, rows, batch_size)]
-            if self.sizes[-1] == 1 < len(self.sizes) and any(hasattr(m, "running_mean") for m in model.modules()):
-                self.sizes[-2:] = batch_size // 2 + 1, batch_size - batch_size // 2  # one row has no batch statistics
+            self._hold(self._admit((x, y)))
 
     def __len__(self) -> int:
         try:
@@ -83,6 +81,17 @@ class Batches:
         with self._as_always():
             return list(self.checked(islice(loader, SAMPLE_BATCHES)))
 
+    def real_inputs(self) -> list[torch.Tensor]:
+        return [part for x, _ in self.sample() for part in tensors(x) if part.is_floating_point()]
+
+    def set_aside(self, share: float, most: int) -> Pair:
+        """Take that share of a pair's rows out of training, and return them."""
+        with seeded("set aside"):
+            order = torch.randperm(sum(self.sizes), device="cpu").to(tensors(self.pair)[0].device)
+        count, whole = min(math.ceil(share * len(order)), most), self.pair
+        self._hold(take(whole, order[count:]))
+        return take(whole, order[:count])
+
     def order(self) -> list[Any]:
         """The keys of the examples in each of a DataLoader's batches. A stream has none."""
         with self._as_always():
@@ -96,6 +105,12 @@ class Batches:
             yield self._admit(self.reader.pair(self.name, batch))
         if self.output is None:
             raise ValueError(f"{self.name} must hold some examples, got an empty DataLoader")
+
+    def _hold(self, pair: Pair) -> None:
+        self.pair, rows, size = pair, count_rows("y", pair[1]), self.batch_size
+        self.sizes = [min(size, rows - first) for first in range(0, rows, size)]
+        if self.sizes[1:] and self.sizes[-1] == 1 and any(hasattr(m, "running_mean") for m in self.model.modules()):
+            self.sizes[-2:] = size // 2 + 1, size - size // 2  # one row has no batch statistics
 
     def _admit(self, pair: Pair) -> Pair:
         """The pair on the model's device, once it is seen to suit the model and the likelihood."""

@@ -27,7 +27,7 @@ def from_pandas(place: str, table: Any, known: Columns, *, keep_integers: bool, 
     whole = keep_integers and all(column.dtype.kind in "biu" and not column.hasnans for _, column in columns)
     for name, column in columns:
         if column.dtype.kind not in "biuf":
-            raise ValueError(f"the column {name!r} must hold numbers, got {column.dtype}; encode it or leave it out")
+            raise ValueError(f"the column {name!r} must hold numbers, got {column.dtype}; encode it as numbers")
         if column.dtype.kind in "iu" and not whole and (column.abs() > 2 ** (53 if double else 24)).any():
             raise ValueError(
                 f"the column {name!r} holds whole numbers up to {column.abs().max():,}, which would be rounded. "

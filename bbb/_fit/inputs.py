@@ -96,7 +96,12 @@ class Reader:
                 return from_pandas(name + path, part, self.columns, keep_integers=targets or looks_up, double=double)
             if path and (part is None or isinstance(part, str | int | float)):
                 return part  # an option of the model's, the same for every batch
-            if isinstance(part, DataLoader) or (isinstance(part, list | tuple) and part and isinstance(part[0], str)):
+            words = isinstance(part, list | tuple) and part and isinstance(part[0], str)
+            if (
+                words
+                or isinstance(part, DataLoader)
+                or getattr(getattr(part, "dtype", None), "kind", "") in tuple("OSU")
+            ):
                 raise TypeError(f"{name} must hold arrays of numbers, got a {type(part).__name__}: {part!r:.60}")
             return torch.as_tensor(part.copy() if min(getattr(part, "strides", None) or [0]) < 0 else part)
 

@@ -8,17 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bbb._fit.batches import Batches
+from bbb._fit.batches import SAMPLE_BATCHES, Batches
 from bbb._fit.inputs import Pair
 from bbb._fit.refusals import output_at_mean
 from bbb._fit.replicas import Replicas
+from bbb._torch.trees import split
 from bbb.likelihoods import GaussianLikelihood, shaped_like
+from bbb.posterior import posteriors
 from bbb.prediction import outputs_of_draws
 
 DRAWS = 4  # whose mean gives the residuals in training
 MEMORY = 0.7  # of the running estimate
 LAST_BATCHES = 100  # at least, for the final estimate
 CAPPED, FREE = 0.1, 0.35  # between these shares of the run, the cap rises from a tenth of the targets' spread to all
+ASIDE, MOST_ASIDE = 0.2, 256  # the share and the number of rows that find a pretrained model's noise
 FAR_TOO_LARGE = 2.5  # times the noise: a 90% interval then holds half of the targets
 MEDIAN_OF_NORMAL = 0.6745  # of |z|
 ENOUGH = 30  # residuals, for a median
@@ -31,10 +34,13 @@ class FitWarning(UserWarning):
 class Noise:
     """For any likelihood but a Gaussian one, it does nothing. :class:`bbb.GaussianLikelihood` gives the method."""
 
-    def __init__(self, batches: Batches, replicas: Replicas) -> None:
+    def __init__(self, batches: Batches, replicas: Replicas, validation: Batches | None) -> None:
         self.batches, self.replicas, self.model = batches, replicas, replicas.alone
         self.likelihood: Any = batches.likelihood
         self.is_sought = isinstance(self.likelihood, GaussianLikelihood) and self.likelihood.finds_noise
+        self.unseen: list[Pair] = []
+        if self.is_sought and any(q.pretrained for q in posteriors(self.model)):
+            self.unseen = _unseen(batches, validation)
         if self.is_sought:
             targets = _by_output([shaped_like(y, output.shape).to(output) for output, y in self._sample()])
             spread = self._pooled(targets.var(0, correction=0)).sqrt().squeeze()
@@ -46,15 +52,19 @@ class Noise:
         if self.is_sought:
             if self.likelihood.log_sigma.shape != self.spread.shape:
                 self.likelihood.log_sigma = self.spread.log()
-            self._set(MEMORY * self.likelihood.sigma.square() + (1 - MEMORY) * self._measure([batch], DRAWS))
+            self._set(
+                MEMORY * self.likelihood.sigma.square()
+                + (1 - MEMORY) * self._measure(self.unseen[:1] or [batch], DRAWS)
+            )
             rise = max(0, progress - CAPPED) / (FREE - CAPPED)
             self.likelihood.cap.copy_(self.spread * (10 ** (rise - 1) if rise < 1 else math.inf))
 
     def settle(self) -> None:
         """Once training is over."""
         if self.is_sought:
-            passes = math.ceil(LAST_BATCHES / len(self.batches))
-            self._set(self._measure((batch for _ in range(passes) for batch in self.batches), draws=1))
+            batches = self.unseen or self.batches
+            passes = range(math.ceil(LAST_BATCHES / len(batches)))
+            self._set(self._measure((batch for _ in passes for batch in batches), draws=1))
             self.likelihood.cap.fill_(math.inf)
         elif type(self.likelihood).nll is GaussianLikelihood.nll and (ratio := self._excess()) > FAR_TOO_LARGE:
             warnings.warn(
@@ -94,6 +104,17 @@ class Noise:
     @torch.no_grad()
     def _sample(self) -> list[tuple[Tensor, Tensor]]:
         return [(output_at_mean(self.model, self.likelihood, x), y) for x, y in self.batches.sample()]
+
+
+def _unseen(batches: Batches, validation: Batches | None) -> list[Pair]:
+    """Batches that training never sees. Pretrained weights keep tiny sigmas, so they can learn the others by heart."""
+    if validation is None and (batches.loader is not None or sum(batches.sizes) < 1 / ASIDE):
+        raise ValueError(
+            "a pretrained model's noise is found on rows that it does not train on. Give validation data, or a pair "
+            "(x, y) of five rows or more, or give GaussianLikelihood a sigma."
+        )
+    pairs = [batches.set_aside(ASIDE, MOST_ASIDE)] if validation is None else validation.sample()
+    return [batch for pair in pairs for batch in split(pair, batches.batch_size)][:SAMPLE_BATCHES]
 
 
 def _by_output(batches: list[Tensor]) -> Tensor:

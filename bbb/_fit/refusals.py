@@ -19,6 +19,7 @@ from bbb.posterior import mean_weights
 KEEPS_VALUES = re.compile(
     "View|Unsafe|Reshape|Squeeze|Unsqueeze|Select|Slice|Permute|Transpose|ToCopy|Clone|Clamp|Cat|Stack"
 )
+FORM = "A linear layer takes floats, with a row for each example and a column for each input, as in x[:, None]."
 
 
 def output_at_mean(model: nn.Module, likelihood: Likelihood, x: Tree) -> Any:
@@ -31,18 +32,26 @@ def output_at_mean(model: nn.Module, likelihood: Likelihood, x: Tree) -> Any:
 def trial_output(name: str, model: nn.Module, likelihood: Likelihood, pair: Pair) -> Any:
     """The output for two examples; or for all of them, if the first axis does not run over the examples."""
     x = take(pair[0], slice(2)) if len({len(part) for part in tensors(pair)}) == 1 else pair[0]
-    wants_logits = type(likelihood).nll in (CategoricalLikelihood.nll, BernoulliLikelihood.nll)
+    wants_logits = _wants_logits(likelihood)
     try:
         with torch.set_grad_enabled(wants_logits):
             output = output_at_mean(model, likelihood, x)
     except RuntimeError as error:
         forms = "; ".join(f"{part.dtype}, shape {tuple(part.shape)}" for part in tensors(pair[0]))
-        raise ValueError(f"x in {name} ({forms}) does not fit the model: {error}") from error
-    if wants_logits and (last := _last_squashing(output.grad_fn)):
-        raise ValueError(PROBABILITIES.format(last))
+        raise ValueError(f"x in {name} ({forms}) does not fit the model: {error}. {FORM}") from error
+    refuse_probabilities(likelihood, output)
     if wants_logits and isinstance(likelihood, CategoricalLikelihood) and likelihood.normalised(output):
         raise ValueError(PROBABILITIES.format("softmax"))
     return mapped(torch.Tensor.detach, output)
+
+
+def refuse_probabilities(likelihood: Likelihood, output: Any) -> None:
+    if not torch.compiler.is_compiling() and _wants_logits(likelihood) and (last := _last_squashing(output.grad_fn)):
+        raise ValueError(PROBABILITIES.format(last))
+
+
+def _wants_logits(likelihood: Likelihood) -> bool:
+    return type(likelihood).nll in (CategoricalLikelihood.nll, BernoulliLikelihood.nll)
 
 
 def check_precision(optimizer: Optimizer) -> None:

@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
 from bbb import _checks as checks
+from bbb._fit.batches import Batches
 from bbb._fit.inputs import Pair
 from bbb._fit.refusals import check_precision
 from bbb.posterior import GaussianPosterior, posteriors, root_mean_square
@@ -18,9 +19,12 @@ STEPS, EPOCHS = 8000, 50  # a run lasts at least this many of each: each epoch t
 MEAN_RATE = 0.1  # over the root of a layer's inputs; a longer run goes as far, more steadily
 RHO_RATE = 0.005  # also that of scales and of a learned noise
 RHO_BETAS = 0.9, 0.99  # Adam must soon forget the huge gradients from before the means had settled
+RAW = 2  # inputs of a greater size than this have not been standardised
+MOST_SLOWING = 10  # of the first layer, for raw inputs: its weights on small columns must still be able to travel
 FINE_STEPS, FINE_EPOCHS = 300, 3  # the same for a model with pretrained weights
 FINE_RATE = 0.04  # times the size of a layer's weights, over the root of the number of layers, whose changes add up
 FINE_GROWTH = 3  # the most by which a pretrained weight's sigma can grow in a run
+FRESH_RHO_RATE = 0.05  # of a new layer among them, whose sigmas must settle in so short a run
 WARM_UP = 0.05  # of the run
 ADJUSTMENTS = 200  # of the default rates and of the noise, in a run
 STRETCH = 80  # steps: shorter epochs are taken several at a time
@@ -30,13 +34,14 @@ class Schedule:
     def __init__(
         self,
         parts: nn.Module,
-        batches: int,
+        data: Batches,
         epochs: int | None,
         lr: float | None,
         optimizer: Optimizer | None,
         scheduler: LRScheduler | None,
     ) -> None:
-        """``parts`` holds the ``model`` and the ``likelihood``. An epoch has that many ``batches``."""
+        """``parts`` holds the ``model`` and the ``likelihood``."""
+        batches = len(data)
         if scheduler is not None and getattr(scheduler, "optimizer", optimizer) is not optimizer:
             raise ValueError(f"scheduler must be built on the optimizer given to fit, got {type(scheduler).__name__}")
         if scheduler is not None and epochs is None:
@@ -54,6 +59,8 @@ class Schedule:
             optimizer = torch.optim.Adam(parts.parameters(), lr=lr)
         else:
             groups = [group for part in parts.children() for group in _default_groups(part, self.steps)]
+            if groups and not fine_tuning:  # the first layer meets the inputs, and raw ones magnify each of its steps
+                groups[0]["peak_lr"] /= min(math.sqrt(max(1, root_mean_square(data.real_inputs()) / RAW)), MOST_SLOWING)
             optimizer = torch.optim.Adam(groups)
         self.optimizer, self.stretch = optimizer, math.ceil(STRETCH / (batches or 1))  # in epochs
         self.save_every = 1 if epochs else self.stretch
@@ -94,7 +101,7 @@ def _default_groups(part: nn.Module, steps: int) -> list[dict[str, Any]]:
         pretrained = own[0].pretrained if own else layers > 0
         inputs = max((math.prod(mean.shape[1:]) for mean in means if mean.ndim > 1), default=0)
         rate = MEAN_RATE * min(1, STEPS / steps) / math.sqrt(inputs) if inputs else RHO_RATE
-        rates = rate, RHO_RATE
+        rates = rate, FRESH_RHO_RATE if layers else RHO_RATE
         if pretrained:
             rates = (
                 FINE_RATE * root_mean_square(means) / math.sqrt(layers or 1) or rate,

@@ -16,6 +16,12 @@ def call(model: nn.Module, x: Tree) -> Any:
         if isinstance(x, Mapping) and all(isinstance(key, str) for key in x) and takes(model, **x):
             return model(**x)
         return model(*x) if isinstance(x, tuple | list) and len(x) > 1 and takes(model, *x) else model(x)
+    except ValueError as error:
+        if "more than 1 value per channel" not in str(error):
+            raise
+        raise ValueError(
+            "a batch norm cannot train on a batch of one row; change batch_size, or set drop_last"
+        ) from error
     except (TypeError, AttributeError) as error:
         if "GaussianPosterior" not in str(error):
             raise

@@ -51,7 +51,7 @@ def test_the_example_for_tables_gives_honest_intervals_on_a_real_one(uci_data, t
         pd.DataFrame(rows).to_csv(f"{part}.csv", index=False)
     ran = executed(TABLE)
     targets = ran.test.iloc[:, -1]
-    assert 0.8 <= targets.between(ran.low.numpy(), ran.high.numpy()).mean() <= 0.97
+    assert 0.8 <= targets.between(ran.low, ran.high).mean() <= 0.97
     assert ran.predictive.log_prob(targets).mean() > -3.25
 
 

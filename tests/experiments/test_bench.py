@@ -8,6 +8,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import bbb
+from bbb._fit.batches import Batches
 from bbb._fit.schedule import Schedule
 from bbb.fast import graphs
 from bbb_experiments import bench
@@ -73,10 +74,10 @@ def test_the_released_record_speaks_only_of_what_it_timed():
 
 def test_the_small_fits_rivals_take_as_many_epochs_as_a_default_fit():
     parts = torch.nn.ModuleDict({"model": bbb.BayesLinear(1, 1)})
-    assert (
-        Schedule(parts, -(-small_fits.ROWS // small_fits.BATCH), None, None, None, None).epochs
-        == small_fits.DEFAULT_EPOCHS
+    batches = Batches(
+        "data", parts.model, bbb.GaussianLikelihood(1.0), [torch.ones(small_fits.ROWS, 1)] * 2, small_fits.BATCH
     )
+    assert Schedule(parts, batches, None, None, None, None).epochs == small_fits.DEFAULT_EPOCHS
 
 
 def test_the_local_contender_takes_the_fused_step_with_local_draws(kernel, monkeypatch):

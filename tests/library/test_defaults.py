@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.datasets import load_wine
 from small_problems import network, train, two_classes
 from torch import nn
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR
@@ -37,14 +38,14 @@ def test_each_output_finds_its_own_noise_in_its_own_units_and_keeps_it_when_save
 
 
 def test_raw_wines_are_classified_with_a_confidence_near_the_accuracy():
-    from sklearn.datasets import load_wine
-
-    (x, y), model, classes = load_wine(return_X_y=True), bbb.BayesMLP([13, 50, 3]), bbb.CategoricalLikelihood()
+    (x, y), classes, scores = load_wine(return_X_y=True), bbb.CategoricalLikelihood(), []
     held_out = np.arange(len(y)) % 3 == 0
-    bbb.fit(model, classes, (x[~held_out], y[~held_out]), progress=False)
-    predictive = bbb.predict(model, classes, x[held_out])
-    accuracy = np.mean(predictive.mode.numpy() == y[held_out])
-    assert accuracy > 0.9 and predictive.probs.amax(1).mean().item() == pytest.approx(accuracy, abs=0.12)
+    for model in (bbb.BayesMLP([13, 50, 3]) for _ in range(3)):
+        bbb.fit(model, classes, (x[~held_out], y[~held_out]), progress=False)
+        predictive = bbb.predict(model, classes, x[held_out])
+        scores.append([np.mean(predictive.mode.numpy() == y[held_out]), predictive.probs.amax(1).mean().item()])
+    accuracy, confidence = np.mean(scores, 0)
+    assert accuracy > 0.9 and confidence == pytest.approx(accuracy, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,26 @@ def test_a_batch_norm_never_gets_a_batch_of_one_row():
     model.register_forward_hook(lambda module, x, _: sizes.append(len(x[0])) if module.training else None)
     train(model, two_classes(129), 1, batch_size=128)
     assert sizes == [65, 64]
+    with pytest.raises(ValueError, match="change batch_size"):
+        train(model, DataLoader(TensorDataset(*two_classes(129)), 128), 1)
+
+
+def test_a_loop_by_hand_refuses_probabilities_too():
+    with pytest.raises(ValueError, match="remove its last softmax"):
+        bbb.negative_elbo(nn.Sequential(network(), nn.Softmax(1)), bbb.CategoricalLikelihood(), *two_classes(), 1)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "x", "y", "message"),
+    [
+        (bbb.GaussianLikelihood, np.ones((4, 1)), np.ones(4), "with its brackets"),
+        (bbb.GaussianLikelihood(), np.ones(4), np.ones(4), r"x\[:, None\]"),
+        (bbb.BernoulliLikelihood(), np.ones((4, 1)), np.array([*"abab"]), "y must hold arrays of numbers"),
+    ],
+)
+def test_a_first_slip_is_named(likelihood, x, y, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        bbb.fit(bbb.BayesLinear(1, 1), likelihood, (x, y))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 import bbb
 
@@ -79,3 +80,17 @@ def test_a_fit_of_the_default_length_does_not_drown_what_it_knew(trained, digits
     bbb.fit(model, CLASSES, (x[:40], y[:40]), progress=False)
     assert all((q.sigma < 3.2 * sigma).all() for q, sigma in zip(bbb.posteriors(model), first, strict=True))
     assert accuracy(model, x[900:], y[900:]) > accuracy(trained, x[900:], y[900:]) - 0.02
+
+
+def test_the_intervals_of_a_model_that_can_learn_its_few_rows_by_heart_still_hold():
+    x = torch.randn(3000, 10)
+    clean = x[:, :1] * x[:, 1:2] + x[:, 2:3]
+    net = nn.Sequential(nn.Linear(10, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 1))
+    bbb.fit(net, bbb.GaussianLikelihood(1.0), (x[1000:], clean[1000:]), 30, lr=3e-3, progress=False)
+    net[4], y = nn.Linear(64, 1), clean + 0.5 * torch.randn(3000, 1)
+    model, noise = bbb.convert(net, pretrained=True, fresh="4"), bbb.GaussianLikelihood()
+    with pytest.raises(ValueError, match="Give validation data"):
+        bbb.fit(model, noise, DataLoader(TensorDataset(x, y)))
+    bbb.fit(model, noise, (x[:100], y[:100]), progress=False)
+    levels = bbb.predict(model, noise, x[100:1000]).cdf(y[100:1000])
+    assert 0.8 < ((levels - 0.5).abs() < 0.45).float().mean() < 0.99

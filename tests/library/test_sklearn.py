@@ -16,8 +16,8 @@ def test_scikit_learns_own_checks(estimator, check):
 
 @pytest.mark.parametrize(
     ("curve", "points", "noise"),
-    [(lambda x: x**3, 32, 5), (lambda x: np.sin(2 * x), 60, 0.1)],
-    ids=["cubic", "wiggles"],
+    [(lambda x: x**3, 32, 5), (lambda x: np.sin(2 * x), 60, 0.1), (lambda x: np.sin(3 * x), 100, 0.1)],
+    ids=["cubic", "wiggles", "four wiggles"],
 )
 def test_a_small_curve_is_within_twice_a_gaussian_processs_error(curve, points, noise):
     random = np.random.default_rng(0)
@@ -31,6 +31,20 @@ def test_a_small_curve_is_within_twice_a_gaussian_processs_error(curve, points, 
         for each in (BayesRegressor(random_state=0), process)
     )
     assert ours < 2 * theirs
+
+
+def test_a_line_goes_on_beyond_its_data_with_a_growing_doubt():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, (100, 1))
+    regressor = BayesRegressor(random_state=0).fit(x, 2 * x[:, 0] + random.normal(size=100))
+    (_, far), (near_sd, far_sd) = regressor.predict([[5], [20]], return_std=True)
+    assert abs(far - 40) < 2 * far_sd and far_sd > 2 * near_sd
+
+
+def test_a_frame_of_targets_is_matched_by_name():
+    frame = pd.DataFrame(np.random.default_rng(0).normal([0, 100], size=(20, 2)), columns=["u", "v"])
+    predictive = BayesRegressor(epochs=2).fit(frame, frame).predict_distribution(frame)
+    assert predictive.log_prob(frame[["v", "u"]]).equal(predictive.log_prob(frame))
 
 
 def test_predictions_are_in_the_targets_units():
