@@ -15,8 +15,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import bbb
 
-KNOTS = 16
-
 
 class _Perceptron(BaseEstimator):
     def __init__(
@@ -36,7 +34,8 @@ class _Perceptron(BaseEstimator):
 
     def _fit(self, X: NDArray, y: NDArray, outputs: int, likelihood: bbb.Likelihood) -> Self:
         self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
-        splines = [SplineTransformer(n_knots=KNOTS)] if X.shape[1] == 1 and np.ptp(X) else []
+        knots = min(max(10, len(X) // 5), 24)
+        splines = [SplineTransformer(n_knots=knots)] if X.shape[1] == 1 and np.ptp(X) else []
         self.features_ = make_union(StandardScaler(), *splines).set_output(transform="default")
         data = self.features_.fit_transform(X), y
         sizes = [data[0].shape[1], *np.ravel(self.hidden_layer_sizes).tolist(), outputs]
