@@ -1,6 +1,7 @@
 # make book [PROFILE=quick]   execute the notebooks and render _build/html
 # make test                   every test; those of the site run if it has been built
 # make test-gpu               the same on CUDA, with the notebooks in smoke, then the benchmark and a record of both
+# make bundle                 pack what a GPU machine with no network needs; there, run tests/offline/run.py
 # make lint                   ruff, mypy, and the check that imports run one way
 # make notebooks              refresh the committed notebooks: listings, numbers and outputs; CHAPTER=pruning for one
 # make numbers                check the prose and refresh only its numbers, with no notebook run; takes CHAPTER too
@@ -22,7 +23,7 @@ endif
 # A worker for each core, each with one thread. A file's tests stay together, so that they share their runs.
 PYTEST = OMP_NUM_THREADS=1 $(PYTHON) -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: book test test-gpu lint notebooks numbers pins
+.PHONY: book test test-gpu bundle lint notebooks numbers pins
 
 book: $(INSTALLED)
 	BBB_PROFILE="$(PROFILE)" $(PYTHON) book/_site/build_site.py
@@ -35,6 +36,9 @@ test-gpu: $(INSTALLED)
 	rm -f $(GPU_REPORT)
 	BBB_DEVICE=cuda $(PYTEST) --junitxml $(GPU_REPORT) || test $$? = 1
 	$(PYTHON) -m bbb_experiments.cli bench --device cuda --tests $(GPU_REPORT)
+
+bundle: $(INSTALLED)
+	$(PYTHON) tests/offline/pack.py
 
 lint: $(INSTALLED)
 	$(PYTHON) -m ruff check

@@ -26,6 +26,15 @@ DEVICE = os.environ.get("BBB_DEVICE") or "cpu"
 REAL_DATA = pytest.StashKey[Path | None]()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--on-device", action="store_true", help="only the tests that use BBB_DEVICE")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--on-device", False):
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
 def pytest_configure(config):
     environment, cache = pytest.MonkeyPatch(), tempfile.TemporaryDirectory(prefix="bbb-cache-")
     config.add_cleanup(environment.undo)
