@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import warnings
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -33,7 +34,21 @@ def triton_kernels(device):
         if device.type != "cuda":
             patch.setenv("TRITON_INTERPRET", "1")
             patch.setattr(graphs, "capture", taped_graph.capture)
+            if version("triton").startswith("3.6."):
+                mend_interpreter(patch)
         yield importlib.reload(importlib.import_module("bbb.fast.triton_kernels"))
+
+
+def mend_interpreter(patch):
+    """It calls int() on an array of one number, which NumPy 2.4 refuses."""
+    interpreter = importlib.import_module("triton.runtime.interpreter")
+    prepare = interpreter._patch_lang_tensor
+
+    def mended(tensor, scope):
+        prepare(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: self.handle.data.item())
+
+    patch.setattr(interpreter, "_patch_lang_tensor", mended)
 
 
 def twins(model, optimiser, device, samples=1, closed_form=None, likelihood=None):
