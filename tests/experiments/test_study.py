@@ -8,6 +8,7 @@ from bbb_experiments import regression, searches, study
 from bbb_experiments.cli import main
 from bbb_experiments.records import load_all
 from bbb_experiments.regression import Regression
+from bbb_experiments.runs import settings_of
 
 
 def digest(runs):
@@ -20,6 +21,12 @@ def test_no_run_of_the_protocol_has_changed():
     assert digest(run for run in runs if run.experiment == "regression") == "1d8c9b6fdc07"
     assert digest(run for run in runs if getattr(run, "method", "") in ("sgd", "dropout")) == "fc5e5bad2cc4"
     assert digest(study.table2()) == "20830bbf46b5"
+
+
+def test_the_mixture_is_the_pilots_winner_with_its_rate_scaled_to_the_full_length():
+    winner = settings_of(min(searches.records("pilot-descent"), key=lambda record: record.summary["val_error"]))
+    scoring = {"epochs": 600, "score_every": 20, "curve_samples": 30, "test_samples": 100, "test": True}
+    assert winner.replace(lr=winner.lr / 6, seed=10, **scoring) in study.table1()
 
 
 def test_figure5_shows_the_studys_runs():

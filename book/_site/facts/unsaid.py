@@ -151,3 +151,7 @@ judged = Counter(
 assert judged["mixture"] == max(judged.values()) > judged["dropout"], (
     "the mixture prior had more chances than the baselines"
 )
+
+piloted = searches.frame(searches.records("pilot-descent"))
+pilot, [pilot_epochs] = piloted.groupby("optimizer")["val_error"].min(), set(piloted["epochs"])
+assert pilot["sgd"] > pilot["adam"] + 0.5, "Geometric shares do not rescue plain gradient descent"
