@@ -1,7 +1,6 @@
 """Three regression tables from the UCI repository, as Gal and Ghahramani (2016) stored and split them."""
 
 import hashlib
-import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def load_table(name: str, folder: Path | str | None = None) -> NumericTable:
     data_set = UCI_TABLES[name]
     path = obtain(data_set, folder)[UCI_FILE]
     try:
-        rows = np.loadtxt(io.BytesIO(read(path)), encoding="utf-8-sig")
+        rows = np.loadtxt(read(path).splitlines(), encoding="utf-8-sig")
     except ValueError as error:
         raise DataError(f"{path} must hold numbers alone, separated by spaces or tabs: {error}") from None
     if hashlib.sha256(rows.astype("<f8").tobytes()).hexdigest()[:16] != NUMBERS[name]:
