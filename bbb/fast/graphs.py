@@ -14,6 +14,7 @@ from bbb._torch import internals
 
 WARM_UP = 2  # steps of one shape before its capture: they compile the kernels, and start cuBLAS
 MOST_GRAPHS = 4  # each keeps memory of its own
+_failed: list[object] = []  # graphs that must live on, as torch's allocator of pinned memory still points to them
 
 Work = Callable[[Tensor, Tensor], Tensor]
 
@@ -29,13 +30,13 @@ def capture(work: Work, x: Tensor, y: Tensor) -> Captured:
     """Record what the work asks of the device, without doing it."""
     graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
     mode = "thread_local"  # another thread, such as a DataLoader's, may use the device meanwhile
-    with _sound_afterwards(x.device, pool), torch.cuda.graph(graph, pool, torch.cuda.Stream(x.device), mode):
+    with _sound_afterwards(x.device, graph, pool), torch.cuda.graph(graph, pool, torch.cuda.Stream(x.device), mode):
         cost = work(x, y)
     return Captured(x, y, cost, graph.replay)
 
 
 @contextmanager
-def _sound_afterwards(device: torch.device, pool: Any) -> Iterator[None]:
+def _sound_afterwards(device: torch.device, graph: object, pool: Any) -> Iterator[None]:
     """When a capture fails, torch leaves its stream, its generator and its allocator as if it were still under way."""
     generator, collecting = torch.cuda.default_generators[device.index], gc.isenabled()
     stream, spare = torch.cuda.current_stream(device), generator.clone_state()
@@ -44,6 +45,7 @@ def _sound_afterwards(device: torch.device, pool: Any) -> Iterator[None]:
         with torch.cuda.device(device):
             yield
     except BaseException:
+        _failed.append(graph)
         torch.cuda.set_stream(stream)
         generator.graphsafe_set_state(spare)
         internals.stop_allocating_to(pool, device)

@@ -13,12 +13,13 @@ DRAWING_ONCE = {"PYTHONSTARTUP": ROOT / "tests" / "book" / "drawing_once.py"}
 @pytest.fixture(scope="module")
 def data_variables(request, any_data, device):
     """The variables that give a chapter all three data sets: on a GPU the real ones if it can, or else generated ones."""
+    strict = {"PYTHONWARNINGS": "error:bbb cannot capture,error:bbb's fused step failed"}  # no quiet fallback on a GPU
     if device.type != "cpu":
         if switch("BBB_REQUIRE_DATA"):
             request.getfixturevalue("real_fashion")
         if locate("fashion-mnist", any_data):
-            return {"BBB_DATA": any_data}
-    return {"BBB_DATA": request.getfixturevalue("generated_data"), "BBB_ALLOW_OTHER_DATA": 1}
+            return strict | {"BBB_DATA": any_data}
+    return strict | {"BBB_DATA": request.getfixturevalue("generated_data"), "BBB_ALLOW_OTHER_DATA": 1}
 
 
 @pytest.fixture(scope="module")

@@ -29,7 +29,7 @@ def test_the_report_holds_what_finished_and_fails_what_did_not(offline, tmp_path
         (tmp_path / f"test_{name}.py").write_text(f"def test_it(): {body}")
     python, jobs = offline.python, [[str(tmp_path / f"test_{name}.py")] for name in bodies]
     monkeypatch.setattr(offline, "python", lambda a, end, **v: python(a, 0 if "test_late" in a[2] else end, **v))
-    offline.run_tests(jobs, tmp_path, tmp_path, time.monotonic() + 600, workers=1)
+    assert not offline.run_tests(jobs, tmp_path, tmp_path, time.monotonic() + 600, workers=1)
     counts, log = gpu_tests.tally(tmp_path / "tests.xml")["pytest"], (tmp_path / "log.txt").read_text()
     assert (counts["passed"], len(counts["failed"])) == (1, 2)
     assert "assert 1 > 2" in log and "OUT OF TIME" in log

@@ -238,7 +238,7 @@ def test_a_failed_capture_puts_back_the_stream_the_generator_and_the_allocator(m
     cuda, stop = MagicMock(), MagicMock()
     monkeypatch.setattr(graphs, "torch", SimpleNamespace(cuda=cuda))
     monkeypatch.setattr(graphs.internals, "stop_allocating_to", stop)
-    with pytest.raises(RuntimeError, match="no kernel image"), graphs._sound_afterwards(torch.device("cuda", 0), 7):
+    with pytest.raises(RuntimeError, match="no kernel image"), graphs._sound_afterwards(torch.device("cuda", 0), 6, 7):
         refuse()
     generator = cuda.default_generators[0]
     cuda.set_stream.assert_called_once_with(cuda.current_stream())
@@ -272,6 +272,18 @@ def test_fit_on_the_device_starts_as_its_twin_on_the_cpu(device, monkeypatch):
         monkeypatch.setattr(bbb.fast, "fuse", lambda plain, fused: FusedStep(plain, compiled=True))
     history = bbb.fit(small(), bbb.CategoricalLikelihood(), batch(rows=77), 2, device=device, **options)
     assert history.fused and history["nll"] == pytest.approx(expected["nll"], rel=1e-4)
+
+
+def test_a_default_regression_on_the_device_finds_the_noise_of_its_twin(device, monkeypatch):
+    """The noise moves between replays of one graph. Each device measures it with draws of its own."""
+    (x, _), found = batch(rows=32), []
+    for place in "cpu", device:
+        noise = bbb.GaussianLikelihood()
+        history = bbb.fit(small(), noise, (x, 9 * x[:, :3]), 4, batch_size=16, seed=0, device=place, progress=False)
+        found.append((history.fused, history["nll"], noise.sigma))
+        if device.type == "cpu":
+            monkeypatch.setattr(bbb.fast, "fuse", lambda plain, fused: FusedStep(plain, compiled=True))
+    assert_close(*found, rtol=0.1, atol=0, check_device=False)
 
 
 def test_every_form_of_the_kernels_builds_for_t4_a100_and_h100_and_nothing_spills(tmp_path):

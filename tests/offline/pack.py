@@ -49,12 +49,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", default="3.12", help="the other machine's version (default: 3.12)")
     python = parser.parse_args().python
-    if (commit := provenance.commit()).endswith(("-dirty", "unknown")):
-        sys.exit("error: the records will name this commit, so commit your changes to the code first")
+    if subprocess.check_output(["git", "status", "--porcelain"], cwd=ROOT):
+        sys.exit("error: the records will name this commit, so commit your changes first")
     shutil.rmtree(BUNDLE, ignore_errors=True)
     wheels(python)
     data()
-    identity(commit)
+    identity(provenance.commit())
     size = sum(path.stat().st_size for path in BUNDLE.rglob("*") if path.is_file())
     print(
         f"bundle/ holds {size / 2**20:.0f} MiB. Copy it with the repository's files, and run: python3 tests/offline/run.py"

@@ -22,13 +22,13 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[2]
 BUNDLE = ROOT / "bundle"
 FOR_THE_BENCHMARK = 0.2  # of the time
-TAKES_DEVICE = re.compile(r"^def test_\w+\(.*\bdevice\b", re.MULTILINE)
+TAKES_DEVICE = re.compile(r"^ *def test_\w+\(.*\bdevice\b", re.MULTILINE)
 CHAPTER_TESTS = "test_papermill_runs_it_in_smoke_from_another_folder", "test_nbval_passes_it"
 
 
 def code_digest():
-    files = [path for folder in ("bbb", "book/bbb_experiments") for path in (ROOT / folder).rglob("*")]
-    code = sorted(path for path in files if path.suffix in (".py", ".c", ".h"))
+    files = [path for folder in ("bbb", "book", "tests") for path in (ROOT / folder).rglob("*")]
+    code = sorted([*(path for path in files if path.suffix in (".py", ".c", ".h")), *ROOT.glob("book/*.ipynb")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in code)).hexdigest()
 
 
@@ -37,7 +37,8 @@ def jobs():
     chapters = sorted(path.stem for path in ROOT.glob("book/*.ipynb"))
     found = [["tests/library/test_fast_gpu.py", "-k", "not builds_for"]]
     found += [[f"tests/book/test_chapters_run.py::{test}[{name}]"] for test in CHAPTER_TESTS for name in chapters]
-    others = (path for path in sorted(ROOT.glob("tests/library/test_*.py")) if path.name != "test_fast_gpu.py")
+    files = [path for folder in ("library", "experiments") for path in sorted(ROOT.glob(f"tests/{folder}/test_*.py"))]
+    others = (path for path in files if path.name != "test_fast_gpu.py")
     return found + [
         [str(path.relative_to(ROOT)), "--on-device"] for path in others if TAKES_DEVICE.search(path.read_text())
     ]
@@ -65,20 +66,20 @@ def note(out, text):
 
 
 def run_tests(chosen, out, scratch, deadline, workers):
-    """Keep one report of them all up to date. A job that left no report of its own counts as a failure."""
+    """Whether all passed. One report of them is kept up to date, in which a job that left none counts as a failure."""
     cases = ElementTree.Element("testsuite")
 
     def run_job(number, job):
         report = scratch / f"{number}.xml"
         options = [
-            "-q",
+            "-v",
             "--tb=short",
             "-p",
             "no:cacheprovider",
             f"--junitxml={report}",
             f"--basetemp={scratch}/{number}",
         ]
-        variables = {"OMP_NUM_THREADS": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        variables = {"OMP_NUM_THREADS": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "BBB_REQUIRE_TOOLS": "1"}
         return job, report, *python(["-m", "pytest", *job, *options], deadline, **variables)
 
     with ThreadPoolExecutor(workers) as pool:
@@ -91,7 +92,8 @@ def run_tests(chosen, out, scratch, deadline, workers):
                 ElementTree.SubElement(ElementTree.SubElement(cases, "testcase", classname=file, name=name), "error")
             ElementTree.ElementTree(cases).write(out / "tests.xml")
             outcome = {0: "passed", None: "OUT OF TIME"}.get(status, "FAILED")
-            note(out, f"{outcome}: {job[0]}" + f"\n{output[-4000:]}" * (outcome == "FAILED"))
+            note(out, f"{outcome}: {job[0]}" + f"\n{output[-4000:]}" * (status != 0))
+    return all(case.find("failure") is None and case.find("error") is None for case in cases)
 
 
 def main():
@@ -99,9 +101,13 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("bbb-results"), help="for log.txt, tests.xml and records.zip")
     parser.add_argument("--minutes", type=float, default=9.5, help="when to stop (default: 9.5)")
     parser.add_argument("--device", default="cuda", help="cpu rehearses it, with the stand-in device")
-    parser.add_argument("--only", default="", metavar="TEXT", help="just the tests with this in their names")
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="just the tests with this in their names, and no benchmark"
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, help="for bbb-reproduce, such as: study table1 --seed 10")
     given, start = parser.parse_args(), time.monotonic()
+    if {"--out", "--minutes"} & set(given.command):
+        parser.error(f"--out and --minutes must come before {given.command[0]}")
     if not (digest := BUNDLE / "code.sha256").exists() or digest.read_text() != code_digest():
         sys.exit("error: bundle/ is missing, or is of other code than this; run `make bundle` and copy both again")
     (out := given.out.resolve()).mkdir(parents=True, exist_ok=True)
@@ -110,13 +116,16 @@ def main():
         for wheel in BUNDLE.glob("wheels/*.whl"):
             zipfile.ZipFile(wheel).extractall(f"{scratch}/site")
         os.environ["PYTHONPATH"] = os.pathsep.join(map(str, (ROOT, ROOT / "book", BUNDLE, f"{scratch}/site")))
-        os.environ |= {"BBB_DEVICE": given.device, "BBB_OFFLINE": "1"}
+        os.environ |= {"BBB_DEVICE": given.device, "BBB_OFFLINE": "1", "PYTHONUNBUFFERED": "1"}
+        tests_end, workers = end - FOR_THE_BENCHMARK * (end - start), len(os.sched_getaffinity(0))
+        if given.only:  # a part of the tests makes no record, and leaves that of the whole as it was
+            (out := out / "only").mkdir(exist_ok=True)
+            chosen = [job for job in jobs() if given.only in job[0]] or sys.exit(f"error: no test has {given.only!r}")
+            return int(not run_tests(chosen, out, Path(scratch), end, workers))
         if not given.command:
-            chosen, tests_end = [job for job in jobs() if given.only in job[0]], end - FOR_THE_BENCHMARK * (end - start)
-            run_tests(chosen, out, Path(scratch), tests_end, len(os.sched_getaffinity(0)))
-        # A part of the tests must not leave a record that says that the card passed.
-        command = given.command or ["bench", *([] if given.only else ["--tests", out / "tests.xml"])]
-        variables = {"BBB_OUT": str(work), "BBB_DATA": str(BUNDLE / "data"), "TQDM_DISABLE": "1"}
+            run_tests(jobs(), out, Path(scratch), tests_end, workers)
+        command = [*(given.command or ["bench", "--tests", out / "tests.xml"]), "--out", work]
+        variables = {"BBB_DATA": str(BUNDLE / "data"), "TQDM_DISABLE": "1"}
         status, output = python(["-m", "bbb_experiments.cli", *command], end, **variables)
     note(out, output[-8000:] + f"OUT OF TIME: {command[0]}" * (status is None))
     if (work / "records").exists():

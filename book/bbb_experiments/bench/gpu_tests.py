@@ -54,4 +54,4 @@ def last_pass(record: Record | None) -> str:
         source = record.provenance
         card = f"{source['hardware']}, on {source['date']}, with torch {source['versions']['torch']}"
         card += f", at commit {source['commit'][:7]}"
-    return f"The GPU on which `make test-gpu` last passed: {card}."
+    return f"The GPU on which the tests last passed: {card}."
