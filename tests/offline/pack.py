@@ -18,6 +18,7 @@ from bbb_experiments.runs import provenance
 
 TOOLS = ["papermill", "nbval", "ipykernel", "pytest", "hypothesis"]
 OF_THE_EXPERIMENTS = ["latex2mathml", "mdit-py-plugins", "pooch", "pylatexenc", "safetensors", "tabulate"]
+ON_TORCH = ["ivon-opt", "lightning-utilities", "torchmetrics"]  # packed without what they depend on
 UNUSED = ["debugpy", "jedi", "parso"]  # large, and only for a person at the keyboard
 
 
@@ -26,6 +27,7 @@ def wheels(python):
     options += [f"--platform=manylinux{tag}_x86_64" for tag in ("_2_28", "_2_26", "_2_17", "2014", "1")]
     command = [sys.executable, "-m", "pip", "download", "--dest", BUNDLE / "wheels", *options]
     subprocess.run([*command, *TOOLS, *OF_THE_EXPERIMENTS], check=True)
+    subprocess.run([*command, "--no-deps", *ON_TORCH], check=True)
     for path in [path for name in UNUSED for path in BUNDLE.glob(f"wheels/{name}-*")]:
         path.unlink()
 

@@ -22,7 +22,8 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[2]
 BUNDLE = ROOT / "bundle"
 FOR_THE_BENCHMARK = 0.2  # of the time
-TAKES_DEVICE = re.compile(r"^ *def test_\w+\(.*\bdevice\b", re.MULTILINE)
+TAKES_DEVICE = re.compile(r"^ *def \w+\(.*\bdevice\b", re.MULTILINE)  # a test, or a fixture
+PASSED = 0, 5  # pytest's statuses: all passed, or none was chosen
 CHAPTER_TESTS = "test_papermill_runs_it_in_smoke_from_another_folder", "test_nbval_passes_it"
 
 
@@ -85,14 +86,14 @@ def run_tests(chosen, out, scratch, deadline, workers):
     with ThreadPoolExecutor(workers) as pool:
         for future in as_completed([pool.submit(run_job, *each) for each in enumerate(chosen)]):
             job, report, status, output = future.result()
-            if status in (0, 1) and report.exists():
+            if status in (*PASSED, 1) and report.exists():
                 cases.extend(ElementTree.parse(report).iter("testcase"))
             else:
                 file, _, name = job[0].partition("::")
                 ElementTree.SubElement(ElementTree.SubElement(cases, "testcase", classname=file, name=name), "error")
             ElementTree.ElementTree(cases).write(out / "tests.xml")
-            outcome = {0: "passed", None: "OUT OF TIME"}.get(status, "FAILED")
-            note(out, f"{outcome}: {job[0]}" + f"\n{output[-4000:]}" * (status != 0))
+            outcome = "passed" if status in PASSED else "OUT OF TIME" if status is None else "FAILED"
+            note(out, f"{outcome}: {job[0]}" + f"\n{output[-4000:]}" * (status not in PASSED))
     return all(case.find("failure") is None and case.find("error") is None for case in cases)
 
 
