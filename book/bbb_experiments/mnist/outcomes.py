@@ -32,6 +32,7 @@ from bbb_experiments.storage import write_atomically
 
 FRACTIONS = (0.0, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99)
 SEARCH_FRACTIONS = (0.75, 0.95, 0.98)
+MOST_DRAWS_FOR_RANKINGS = 30  # no verdict needs the other rankings, which would take two fifths of the measuring
 WEIGHT_EDGES = np.linspace(-4, 4, 1601)
 SNR_EDGES = np.linspace(-8, 4, 601)  # of log10 |mu| / sigma
 
@@ -62,7 +63,8 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
         if settings.prior:
             found["pruned_val"] = errors_when_pruned(last, judge, validation, fractions)
         if settings.test:
-            found |= _pruning(last, judge, test, compare=settings.method == "mixture")
+            compare = settings.method == "mixture" and settings.test_samples <= MOST_DRAWS_FOR_RANKINGS
+            found |= _pruning(last, judge, test, compare)
     return {name: np.asarray(value.cpu() if isinstance(value, Tensor) else value) for name, value in found.items()}
 
 
