@@ -32,7 +32,8 @@ from bbb_experiments.storage import write_atomically
 
 FRACTIONS = (0.0, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99)
 SEARCH_FRACTIONS = (0.75, 0.95, 0.98)
-MOST_DRAWS_FOR_RANKINGS = 30  # no verdict needs the other rankings, which would take two fifths of the measuring
+# With more, a tested run leaves out `pruned_val` and the other rankings: they take most of the time, and decide nothing.
+MOST_DRAWS_FOR_ASIDES = 30
 WEIGHT_EDGES = np.linspace(-4, 4, 1601)
 SNR_EDGES = np.linspace(-8, 4, 601)  # of log10 |mu| / sigma
 
@@ -60,11 +61,11 @@ def measure(settings: Mnist, trained: Trained, run: Run) -> Arrays:
     with bbb.seeded(settings.seed, "weights", device=run.workspace.device):
         found |= distributions(last)
         found["fractions"] = fractions = FRACTIONS if settings.test else SEARCH_FRACTIONS
-        if settings.prior:
+        asides = settings.test_samples <= MOST_DRAWS_FOR_ASIDES
+        if settings.prior and (asides or not settings.test):
             found["pruned_val"] = errors_when_pruned(last, judge, validation, fractions)
         if settings.test:
-            compare = settings.method == "mixture" and settings.test_samples <= MOST_DRAWS_FOR_RANKINGS
-            found |= _pruning(last, judge, test, compare)
+            found |= _pruning(last, judge, test, compare=asides and settings.method == "mixture")
     return {name: np.asarray(value.cpu() if isinstance(value, Tensor) else value) for name, value in found.items()}
 
 
