@@ -11,11 +11,12 @@ from torch.utils.data import DataLoader
 
 from bbb import _checks as checks
 from bbb._fit.inputs import Inputs
+from bbb._fit.targets import ONE_LOGIT
 from bbb._torch.calling import call, logits_of
 from bbb._torch.modes import mode
 from bbb._torch.trees import Tree, mapped
 from bbb.fast import ensemble
-from bbb.likelihoods import ONE_LOGIT, Likelihood
+from bbb.likelihoods import Likelihood
 from bbb.posterior import mean_weights, one_draw, posteriors
 
 BATCH_SIZE = 4096

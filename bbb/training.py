@@ -14,6 +14,7 @@ from bbb._fit.batches import Batches, Data
 from bbb._fit.history import History
 from bbb._fit.journal import Journal
 from bbb._fit.noise import Noise
+from bbb._fit.refusals import check_trainable
 from bbb._fit.replicas import Replicas
 from bbb._fit.schedule import Schedule
 from bbb._fit.validation import Validation
@@ -109,12 +110,7 @@ def fit(
     checks.draws("validation_samples", 1 if validation_samples is None else validation_samples)
     checks.non_negative("kl_scale", kl_scale)
     checks.one_of("kl_shares", kl_shares, ("uniform", "geometric"))
-    if not isinstance(likelihood, Likelihood):
-        raise TypeError(
-            f"likelihood must be one such as bbb.GaussianLikelihood(), with its brackets, got {likelihood!r}"
-        )
-    if next(model.parameters(), None) is None:
-        raise ValueError(f"model must have parameters to train, got {model!r}")
+    check_trainable(model, likelihood)
 
     device = next(model.to(device).parameters()).device
     parts, replicas = nn.ModuleDict({"model": model, "likelihood": likelihood.to(device)}), Replicas(model)
@@ -133,20 +129,20 @@ def fit(
     step = fast.fuse(step, False if began is False else fused)
     batches.shuffle_on = "cpu" if step.fused else None  # so a fused run on a GPU starts as its twin on a CPU does
 
-    journal = Journal(step, parts, replicas, held_out, on_epoch, monitor, patience)
+    journal = Journal(step, schedule, parts, replicas, held_out, on_epoch, monitor, patience)
     settings = {"seed": seed, "kl_shares": kl_shares, "kl_scale": kl_scale, "monitor": monitor}
     settings |= {"validation_samples": validation_samples, "fused": began or step.fused}
     saved = None if checkpoint is None else Resumable(Path(checkpoint), step, schedule, noise, held_out, settings)
 
-    with journal.open(schedule.epochs, seed, saved, progress) as history, forked(device):
-        for stretch in journal.stretches(schedule.save_every if saved else schedule.stretch):
+    with journal.open(seed, saved, progress) as history, forked(device):
+        for stretch in journal.stretches():  # one epoch, or several tiny ones
             with mode(model, training=True, unchanged=frozen_parts(model, schedule.optimizer)):
                 for epoch in stretch:
                     reseed(history.seed, epoch, device=device)
                     minibatches = schedule.over(batches.of_epoch(epoch), epoch, noise.follow)
-                    journal.add(step.epoch(minibatches, shares, watched=epoch == stretch[-1]), passes, kl_scale)
-            schedule.end_epoch(journal.review())
-            journal.save(schedule.save_every)
+                    costs = step.epoch(minibatches, shares, watched=epoch == stretch[-1])  # a step for each batch
+                    journal.add(costs, passes, kl_scale)
+            journal.end_stretch()
     with seeded(history.seed, device=device):
         noise.settle()
     return history

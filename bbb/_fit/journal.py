@@ -14,6 +14,7 @@ from tqdm import tqdm
 from bbb import _checks as checks
 from bbb._fit.history import History
 from bbb._fit.replicas import Replicas
+from bbb._fit.schedule import Schedule
 from bbb._fit.validation import Validation
 from bbb.steps import PlainStep
 
@@ -29,6 +30,7 @@ class Journal:
     """``parts`` holds the model and the likelihood. The other fields are :func:`bbb.fit`'s arguments, or made of them."""
 
     step: PlainStep
+    schedule: Schedule
     parts: nn.ModuleDict
     replicas: Replicas
     validation: Validation | None
@@ -43,10 +45,10 @@ class Journal:
                 raise ValueError(f"patience={self.patience} needs validation data to measure {self.monitor!r}")
 
     @contextmanager
-    def open(self, epochs: int, seed: int | None, checkpoint: Any, progress: bool) -> Iterator[History]:
+    def open(self, seed: int | None, checkpoint: Any, progress: bool) -> Iterator[History]:
         """The history so far. With patience, the block ends by putting the parts back as at their best epoch."""
         seed = self.replicas.gather(int(torch.randint(2**62, ())))[0] if seed is None else seed
-        fresh, self.epochs, self.checkpoint = History(seed=seed, fused=self.step.fused), epochs, checkpoint
+        fresh, epochs, self.checkpoint = History(seed=seed, fused=self.step.fused), self.schedule.epochs, checkpoint
         with checkpoint.resumed(fresh) if checkpoint else nullcontext(fresh) as self.history:
             bar = tqdm(total=epochs, initial=len(self.history), unit="epoch", **({} if progress else {"disable": True}))
             with bar as self.bar, self.replicas.sharing(self.parts):
@@ -54,11 +56,12 @@ class Journal:
         for name, state in self.history.best_state.items() if self.patience else ():
             self.parts[name].load_state_dict(state)
 
-    def stretches(self, length: int) -> Iterator[range]:
-        """The epochs that are left, that many at a time, or one at a time if each must be looked at."""
+    def stretches(self) -> Iterator[range]:
+        """The epochs that are left. Tiny ones come several at a time, unless each must be looked at or saved."""
+        length = self.schedule.save_every if self.checkpoint else self.schedule.stretch
         length = length if self.step.undisturbed and not (self.patience or self.monitor in COSTS) else 1
         while not self._is_over():
-            yield range(len(self.history) + 1, min(len(self.history) + length, self.epochs) + 1)
+            yield range(len(self.history) + 1, min(len(self.history) + length, self.schedule.epochs) + 1)
 
     def add(self, costs: Tensor, passes: float, kl_scale: float) -> None:
         """An epoch, whose batches had these likelihood costs."""
@@ -71,7 +74,15 @@ class Journal:
         self.history.epochs.append(measured | {"loss": measured["nll"] + kl_scale * measured["kl"]})
         self.history.fused &= self.step.fused
 
-    def review(self) -> float:
+    def end_stretch(self) -> None:
+        self.schedule.end_epoch(self._review())
+        done, last = len(self.history), self.history.epochs[-1]
+        if self.checkpoint and (done % self.schedule.save_every == 0 or self._is_over()):
+            self.checkpoint.save(self.history)
+        self.bar.set_postfix({name: last[name] for name in ("loss", self.monitor) if name in last}, refresh=False)
+        self.bar.update(done - self.bar.n)
+
+    def _review(self) -> float:
         """Score the last epoch, and keep its weights if they are the best. Returns what is monitored, or else the loss."""
         history, epoch, measured = self.history, len(self.history), self.history.epochs[-1]
         if self.validation is not None:
@@ -86,13 +97,6 @@ class Journal:
                 history.best_state = copy.deepcopy({name: part.state_dict() for name, part in self.parts.items()})
         return measured.get(self.monitor, measured["loss"])
 
-    def save(self, every: int) -> None:
-        done, last = len(self.history), self.history.epochs[-1]
-        if self.checkpoint and (done % every == 0 or self._is_over()):
-            self.checkpoint.save(self.history)
-        self.bar.set_postfix({name: last[name] for name in ("loss", self.monitor) if name in last}, refresh=False)
-        self.bar.update(done - self.bar.n)
-
     def _is_over(self) -> bool:
         done, best = len(self.history), self.history.best_epoch
-        return done >= self.epochs or bool(self.patience and best and done - best >= self.patience)
+        return done >= self.schedule.epochs or bool(self.patience and best and done - best >= self.patience)

@@ -12,8 +12,9 @@ from bbb._fit.batches import SAMPLE_BATCHES, Batches
 from bbb._fit.inputs import Pair
 from bbb._fit.refusals import output_at_mean
 from bbb._fit.replicas import Replicas
+from bbb._fit.targets import shaped_like
 from bbb._torch.trees import split
-from bbb.likelihoods import GaussianLikelihood, shaped_like
+from bbb.likelihoods import GaussianLikelihood
 from bbb.posterior import posteriors
 from bbb.prediction import outputs_of_draws
 

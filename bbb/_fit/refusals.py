@@ -9,17 +9,27 @@ from torch.autograd.graph import Node
 from torch.optim import Optimizer
 
 from bbb._fit.inputs import Pair
+from bbb._fit.targets import PROBABILITIES
 from bbb._torch.calling import call, unwrapped
 from bbb._torch.modes import mode
 from bbb._torch.precision import HALF
 from bbb._torch.trees import Tree, mapped, take, tensors
-from bbb.likelihoods import PROBABILITIES, BernoulliLikelihood, CategoricalLikelihood, Likelihood
+from bbb.likelihoods import BernoulliLikelihood, CategoricalLikelihood, Likelihood
 from bbb.posterior import mean_weights
 
 KEEPS_VALUES = re.compile(
     "View|Unsafe|Reshape|Squeeze|Unsqueeze|Select|Slice|Permute|Transpose|ToCopy|Clone|Clamp|Cat|Stack"
 )
 FORM = "A linear layer takes floats, with a row for each example and a column for each input, as in x[:, None]."
+
+
+def check_trainable(model: nn.Module, likelihood: object) -> None:
+    if not isinstance(likelihood, Likelihood):
+        raise TypeError(
+            f"likelihood must be one such as bbb.GaussianLikelihood(), with its brackets, got {likelihood!r}"
+        )
+    if next(model.parameters(), None) is None:
+        raise ValueError(f"model must have parameters to train, got {model!r}")
 
 
 def output_at_mean(model: nn.Module, likelihood: Likelihood, x: Tree) -> Any:
