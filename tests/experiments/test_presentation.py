@@ -20,7 +20,12 @@ from markdown_it import MarkdownIt
 from bbb_experiments.errors import UserError
 from bbb_experiments.presentation import Figure, Table, credit, subplots
 from bbb_experiments.presentation.markup import to_html, to_latex
-from bbb_experiments.presentation.page import exhibit_html, outputs
+from bbb_experiments.presentation.page import outputs
+
+
+def shown(exhibit, profile):
+    data, _ = outputs(exhibit, profile, "cpu", [], varies=False)[-1]
+    return BeautifulSoup(data["text/html"], "html.parser")
 
 
 def a_figure(**options):
@@ -90,7 +95,7 @@ def test_rendering_leaves_a_figure_as_it_was_and_keeps_its_colour_bar_vector():
 def test_only_what_comes_from_short_runs_names_its_profile(profile, scale, stamped):
     figure, table = a_figure(scale=scale), a_table()
     table.scale = scale
-    caption = BeautifulSoup(exhibit_html(table, profile, "cpu", {}), "html.parser").figcaption.text
+    caption = shown(table, profile).figcaption.text
     texts = [figure.render("svg", profile).decode(), figure.latex(profile), table.latex(profile), caption]
     texts += [table.markdown(profile), credit.sentence(table, profile), credit.entry(table, profile)]
     assert [f"profile {profile}" in text.lower() for text in texts] == [stamped] * len(texts)
@@ -154,7 +159,7 @@ def test_cells_are_formatted_aligned_and_escaped():
 def test_each_run_of_a_group_gets_a_heading_and_only_the_csv_keeps_the_column(tmp_path):
     frame = pd.DataFrame({"Claim": list("abcd"), "Part": ["*X*", "*X*", "Y", "*X*"], "Ours": [1, 2, 3, 4]})
     table = Table("grouped", "Title", "Caption.", frame, group="Part")
-    page = BeautifulSoup(exhibit_html(table, "smoke", "cpu", {}), "html.parser")
+    page = shown(table, "smoke")
     assert [row.text for row in page.select("tr")] == ["ClaimOurs", "X", "a1", "b2", "Y", "c3", "X", "d4"]
     assert [heading["colspan"] for heading in page.select("tbody th")] == ["2"] * 3
     csv, latex, markdown = (path.read_text() for path in table.export(tmp_path, "smoke"))
@@ -169,11 +174,10 @@ def test_maths_passes_through_both_conversions():
     assert to_latex("*a* [link](x.md) $b_1$ `c_1`") == r"\emph{a} link $b_1$ \texttt{c\_1}"
 
 
-def test_the_html_has_the_anchor_alt_text_downloads_and_credit():
+def test_the_html_has_the_anchor_and_credit():
     exhibit = a_figure(records=[a_record(0)], scale="quick")
-    page = BeautifulSoup(exhibit_html(exhibit, "recorded", "cpu", {"pdf": "out/figure2.pdf"}), "html.parser")
-    assert (page.figure["id"], page.img["alt"]) == ("figure2", 'A "line"')
-    assert page.select_one("a[download]")["href"] == "out/figure2.pdf"
+    page = shown(exhibit, "recorded")
+    assert page.figure["id"] == "figure2"
     assert "Figure 2: Error & time" in page.figcaption.text and "runs at quick scale" in page.figcaption.text
     sentence, bibtex = (block.text for block in page.select("pre"))
     assert all(part in sentence for part in ("Figure 2", f"version {version('bbb').split('!')[-1]},", "Blundell"))

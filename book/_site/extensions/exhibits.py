@@ -19,8 +19,8 @@ from sphinx.domains.std import StandardDomain
 from sphinx.util import logging
 
 from bbb_experiments.presentation import credit
-from bbb_experiments.presentation.page import downloads_html
 
+FORMATS = {"tex": "LaTeX", "md": "Markdown"}
 logger = logging.getLogger(__name__)
 
 BIB = "downloads/bbb.bib"
@@ -67,7 +67,9 @@ def publish_files(app: Sphinx, figure: Tag) -> dict[str, str]:
         export = Path(app.srcdir, os.environ.get("BBB_OUT") or "bbb-results", name.text)
         links[export.suffix[1:]] = address = f"downloads/{export.name}"
         shutil.copyfile(export, app.outdir / address)
-    named.replace_with(parse(downloads_html(links)))
+    labels = {suffix: FORMATS.get(suffix, suffix.upper()) for suffix in links}
+    anchors = " · ".join(f'<a download href="{links[suffix]}">{label}</a>' for suffix, label in labels.items())
+    named.replace_with(parse(f"<p>Download: {anchors}</p>"))
     return links
 
 

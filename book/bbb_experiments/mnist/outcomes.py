@@ -10,6 +10,9 @@ Beside the curves of each epoch, a record holds these arrays, where EPOCH is ``b
 - ``pruned_wrong``: which test images were missed under ``snr``, with a row for each of the ``fractions``;
 - ``kept_by_pixel``: how many weights out of each pixel are left by ``snr``, with a row for each of the ``fractions``;
 - ``exported_error``, ``exported_bytes`` and ``dense_bytes``: the pruned means as an ordinary, sparse network.
+
+A tested run that predicts with more than ``MOST_DRAWS_FOR_ASIDES`` draws lacks ``pruned_val`` and the rankings
+``magnitude`` and ``random`` of a Bayesian network. They would take most of its measuring time, and decide no verdict.
 """
 
 import copy
@@ -32,7 +35,6 @@ from bbb_experiments.storage import write_atomically
 
 FRACTIONS = (0.0, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99)
 SEARCH_FRACTIONS = (0.75, 0.95, 0.98)
-# With more, a tested run leaves out `pruned_val` and the other rankings: they take most of the time, and decide nothing.
 MOST_DRAWS_FOR_ASIDES = 30
 WEIGHT_EDGES = np.linspace(-4, 4, 1601)
 SNR_EDGES = np.linspace(-8, 4, 601)  # of log10 |mu| / sigma

@@ -10,7 +10,6 @@ from bbb_experiments.presentation.exhibits import Exhibit, Figure, Table
 from bbb_experiments.presentation.markup import to_html, to_plain, with_mathml
 
 _PIXELS_PER_INCH = 135
-_FORMATS = {"tex": "LaTeX", "md": "Markdown"}
 
 
 def varying(text: str) -> str:
@@ -25,35 +24,18 @@ def outputs(exhibit: Exhibit, profile: str, device: str, files: list[Path], vari
     """
     names = ", ".join(f"<code>{path.name}</code>" for path in files)
     saved = f'<p class="exhibit-files">Running this cell writes {names} to the output folder.</p>'
-    html = _element(exhibit, profile, device, _table(exhibit) if isinstance(exhibit, Table) else "", saved)
+    html = _element(exhibit, profile, device, saved)
     if "google.colab" in sys.modules:  # it runs no MathJax on HTML outputs
         html = with_mathml(html)
     text: tuple[dict, dict] = {"text/html": varying(html) if varies else html, "text/plain": exhibit.heading}, {}
     if not isinstance(exhibit, Figure):
         return [text]
-    picture, width = _picture(exhibit, profile)
+    picture = b64encode(exhibit.render("png", profile, dpi=_PIXELS_PER_INCH)).decode()
+    width = round(exhibit.figure.get_figwidth() * _PIXELS_PER_INCH)
     return [({"image/png": picture}, {"image/png": {"width": width, "alt": exhibit.alt}}), text]
 
 
-def exhibit_html(exhibit: Exhibit, profile: str, device: str, links: dict[str, str]) -> str:
-    """The exhibit as one piece of HTML, for a page of your own. ``links`` gives each suffix's address."""
-    if isinstance(exhibit, Figure):
-        picture, width = _picture(exhibit, profile)
-        body = f'<img src="data:image/png;base64,{picture}" width="{width}" alt="{escape(exhibit.alt)}">'
-    else:
-        assert isinstance(exhibit, Table)
-        body = _table(exhibit)
-    return _element(exhibit, profile, device, body, downloads_html(links))
-
-
-def downloads_html(links: dict[str, str]) -> str:
-    """A line of links to an exhibit's files. ``links`` gives each suffix's address."""
-    labelled = {_FORMATS.get(suffix, suffix.upper()): escape(link) for suffix, link in links.items()}
-    downloads = " · ".join(f'<a download href="{link}">{label}</a>' for label, link in labelled.items())
-    return f"<p>Download: {downloads}</p>"
-
-
-def _element(exhibit: Exhibit, profile: str, device: str, body: str, files: str) -> str:
+def _element(exhibit: Exhibit, profile: str, device: str, files: str) -> str:
     facts = {
         name: escape(fact).replace("\n", "<br>") for name, fact in credit.provenance(exhibit, profile, device).items()
     }
@@ -69,16 +51,10 @@ def _element(exhibit: Exhibit, profile: str, device: str, body: str, files: str)
     note = escape(exhibit.note(profile))
     caption = to_html(exhibit.caption) + (note and f' <small class="exhibit-origin">({note})</small>')
     return f"""<figure class="exhibit" id="{exhibit.anchor}">
-{body}
+{_table(exhibit) if isinstance(exhibit, Table) else ""}
 <figcaption><strong>{to_html(exhibit.heading)}.</strong> {caption}</figcaption>
 {varying(tools)}
 </figure>"""
-
-
-def _picture(figure: Figure, profile: str) -> tuple[str, int]:
-    """A PNG in base 64, and its width in pixels."""
-    png = figure.render("png", profile, dpi=_PIXELS_PER_INCH)
-    return b64encode(png).decode(), round(figure.figure.get_figwidth() * _PIXELS_PER_INCH)
 
 
 def _table(table: Table) -> str:
