@@ -39,6 +39,7 @@ def pytest_configure(config):
     environment, cache = pytest.MonkeyPatch(), tempfile.TemporaryDirectory(prefix="bbb-cache-")
     config.add_cleanup(environment.undo)
     config.add_cleanup(cache.cleanup)
+    environment.setenv("PYTHONPATH", str(Path(__file__).with_name("startup")), prepend=os.pathsep)
     environment.setenv("BBB_OFFLINE", "1")
     environment.setenv("BBB_CACHE", cache.name)
     environment.delenv("BBB_ALLOW_OTHER_DATA", raising=False)
