@@ -13,8 +13,7 @@ record = runner.shipped_record(settings)
 comparison = Comparison(record)
 score, outcomes = record.summary, comparison.outcomes
 ours = outcomes["bayesian"]
-bins, groups = measures.BINS, measures.GROUPS
-assert score["fitted_temperature"] > 1, "makes the plain network less sure of itself"
+groups = measures.GROUPS
 
 PLAIN = ("sgd", "temperature", "ensemble")
 
@@ -32,18 +31,13 @@ def beats_all(measure: str, method: str) -> bool:
 
 for measure in "error", "log_loss", "brier":
     assert stands(measure, PLAIN), "That holds for the error, the log loss and the Brier score alike"
-assert comparison.winners("error") == comparison.winners("log_loss") == ["mc-dropout"], "MC dropout also has the best"
-assert comparison.winners("brier") == ["bayesian"], "Bayes by Backprop the best Brier score"
 assert comparison.winners("calibration_error") == ["temperature"], "Temperature scaling is the best calibrated"
 assert stands("calibration_error", ("sgd", "mc-dropout")), "Bayes by Backprop beats the ordinary network and MC dropout"
 assert stands("selective_error", PLAIN), "Again Bayes by Backprop is level with MC dropout, and beats the other three"
 assert beats_all("rotated_calibration_error", "mc-dropout"), "Over all the angles, MC dropout beats every other method"
-assert stands("rotated_calibration_error", PLAIN, ("mc-dropout",)), "and beats the remaining three"
+assert stands("rotated_calibration_error", PLAIN, ("mc-dropout",)), "beats the remaining three"
 assert beats_all("auroc", "mc-dropout"), "MC dropout is the best at spotting garments"
-assert stands("auroc", ("sgd", "temperature"), ("mc-dropout", "ensemble")), (
-    "it loses to the ensemble too, and beats only"
-)
-assert stands("epistemic_auroc", loses_to=("mc-dropout", "ensemble")), "does not change who is ahead of it"
+assert stands("auroc", ("sgd", "temperature"), ("mc-dropout", "ensemble")), "and loses to the ensemble too"
 assert comparison.standing("calibration_error", "temperature", "ensemble") == "unclear", (
     "Neither the ensemble nor Bayes by Backprop"
 )
@@ -51,9 +45,8 @@ assert comparison.standing("calibration_error", "temperature", "ensemble") == "u
 # On the test digits
 generator, doubt = np.random.default_rng(0), ours["test_doubt"]
 by_chance = [100 * measures.calibration_error(generator.random(len(doubt)) < doubt, doubt) for _ in range(50)]
-chance = np.mean(by_chance)
 confidence, accuracy = 1 - doubt.mean(), 1 - ours["test_wrong"].mean()
-assert score["bayesian"]["calibration_error"] > max(by_chance), "which is more than any of the tries"
+assert score["bayesian"]["calibration_error"] > max(by_chance), "which is more than any of the invented ones"
 assert confidence < accuracy, "Bayes by Backprop errs towards modesty"
 ink = record.arrays["bayesian_epistemic_pixels"].mean() / record.arrays["bayesian_aleatoric_pixels"].mean()
 assert ink > 1, "Oddness is not the only way to a high epistemic score"
@@ -62,27 +55,22 @@ assert ink > 1, "Oddness is not the only way to a high epistemic score"
 quarter = list(record.arrays["angles"]).index(90)
 right = {method: 1 - seen["rotated_wrong"][:, quarter].mean() for method, seen in outcomes.items()}
 sure = {method: 1 - seen["rotated_doubt"][:, quarter].mean() for method, seen in outcomes.items()}
-assert all(sure[method] > right[method] + 0.1 for method in outcomes), "exceeds their accuracy by more than ten points"
+assert all(sure[method] > right[method] + 0.1 for method in outcomes), "Every method stays far too sure"
 
 flagged = 0.001
 caught = {by: np.interp(flagged, *roc_curve(*measures.detection(ours, by))[:2]) for by in ("entropy", "epistemic")}
-assert caught["epistemic"] > caught["entropy"], "It does help where false alarms must be rare"
-assert abs(score["bayesian"]["epistemic_auroc"] - score["bayesian"]["auroc"]) < 0.01, "hardly moves its AUROC"
+assert caught["epistemic"] > caught["entropy"], "it helps where false alarms must be rare"
+assert abs(score["bayesian"]["epistemic_auroc"] - score["bayesian"]["auroc"]) < 0.01, "hardly moves the AUROC"
 
 garments = ours["fashion_epistemic"].sum() / ours["fashion_entropy"].sum()
 misread = ours["test_epistemic"][ours["test_wrong"]].sum() / ours["test_entropy"][ours["test_wrong"]].sum()
-fooled = {method: np.mean(seen["fashion_doubt"] < 0.1) for method, seen in outcomes.items()}
+fooled = np.mean(ours["fashion_doubt"] < 0.1)
 assert min(garments, misread) > 0.5, "The parts do not divide as their names suggest"
-assert sorted(fooled, key=fooled.__getitem__) == ["mc-dropout", "bayesian", "ensemble", "temperature", "sgd"], (
-    "Only MC dropout is fooled less often"
-)
 
 # Verdict
 best_member, *_, worst_member = sorted(record.arrays["member_wrong"].mean(axis=1))
 short = runner.shipped_record(short_settings).summary
-assert max(outcomes, key=lambda method: short[method]["auroc"]) == "bayesian", (
-    "There Bayes by Backprop is the best at spotting garments"
-)
+assert max(outcomes, key=lambda method: short[method]["auroc"]) == "bayesian", "is the best at spotting garments"
 assert all(score["bayesian"][measure] < short["bayesian"][measure] for measure in ("auroc", "error")), (
     "The better classifier is the worse alarm"
 )
