@@ -102,7 +102,7 @@ def test_a_reader_who_changes_the_prior_gets_their_own_run(name, any_data, tmp_p
     before, after, exhibit = PRIORS[name]
     cells = [cell for cell in read(name).cells if cell.cell_type == "code"][2:]
     [settings] = (cell for cell in cells if before in cell.source)
-    settings.source = settings.source.replace(before, after).replace("range(10)", "range(1)")
+    settings.source = settings.source.replace(before, after).replace("range(10, 20)", "range(10, 11)")
     settings.source += (
         "\nSHORT = {'steps': 30}" if name == "bandits" else "\nSHORT = dict(units=8, epochs=2, train_size=500)"
     )

@@ -1,7 +1,5 @@
 """The numbers in the prose of bandits.ipynb, and what it says of them."""
 
-from scipy.stats import ttest_rel
-
 from bbb_experiments import bandit, searches
 from bbb_experiments.bandit import forgetting, plans, world
 from bbb_experiments.claims import RULES, rules
@@ -11,22 +9,20 @@ records = [shipped_record(run) for run in bandit.plan("paper")]
 runs = bandit.summaries(records)
 regret = runs.pivot(index="seed", columns="agent", values="regret")
 mean = regret.mean()
-wins, p = (regret["thompson"] < regret["epsilon-1"]).sum(), ttest_rel(regret["thompson"], regret["epsilon-1"]).pvalue
 assert regret.shape == (5, 4), "The twenty runs take a few hours"
 assert mean.idxmin() == "thompson", "Thompson sampling loses least on average"
-assert mean.drop("thompson").idxmin() == "epsilon-1", "the next lowest, that of the agent that explores at 1%"
-assert mean["thompson"] / mean["epsilon-1"] < 0.55, "loses far less reward than agents that explore at random"
+assert mean.drop("thompson").idxmin() == "epsilon-1", "the next best agent, which explores at 1%"
+assert 0.45 < mean["thompson"] / mean["epsilon-1"] < 0.55, "It loses about half as much"
 assert not RULES["figure6"].rule(records).main.sure, "For the first, the doubt is the erratic greedy agent"
 
 poison_spread = (world.FOOD - world.POISON) / 2
 assert bandit.plan("paper")[0].reward_sd == 1, "rewards have a standard deviation of 1"
-median, worst = regret.median(), regret.max()
+median = regret.median()
 lead = regret["greedy"] - regret["thompson"]  # on each seed
 assert median["greedy"] < median["thompson"], "In a typical run the greedy agent does well"
 assert 0.9 < lead[regret["greedy"].idxmax()] / lead.sum() < 1, (
     "Nearly all of its lead over the greedy agent comes from one run"
 )
-assert abs(mean["greedy"] / mean["epsilon-5"] - 1) < 0.05, "its line in Figure 6 runs behind the 5% agent's"
 other_greedy = bandit.summaries(searches.records("bandit-asides")).query("agent == 'greedy'")["regret"].mean()
 assert mean["thompson"] < other_greedy < mean["greedy"], "lower than the winner's and still above Thompson sampling's"
 

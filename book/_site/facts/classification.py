@@ -32,7 +32,8 @@ records = [runner.shipped_record(run) for run in mnist.plan("paper")]
 table = errors(records).query("judged").dropna(subset="paper").set_index(["method", "units"])
 ours, gain = table["ours"], table["paper"] - table["ours"]
 average = ours.groupby("method").mean()
-excess, least_gain = -gain.min(), gain.groupby("method").min()
+least_gain = gain.groupby("method").min()
+assert least_gain.idxmax() == "gaussian", "The Gaussian prior gains most"
 assert abs(average["mixture"] - paper_average["mixture"]) < 0.05, "The mixture comes close to the paper's errors"
 assert least_gain.drop("mixture").min() > 0.1, "the other three methods have bettered theirs"
 
@@ -41,13 +42,11 @@ assert (ours["mixture"] < ours["sgd"]).all(), "The mixture is ahead of the unreg
 assert max(sgd_p[::2]) < 0.05, "It tells these two apart at 400 and 1200 units"
 assert 0.05 < sgd_p[1] < 0.1, "At 800 it just fails to"
 assert min(p_values("gaussian")) > 0.05, "At no width can the test tell them apart"
-assert ours["gaussian", 800] < ours["mixture", 800], "At 800 units the Gaussian prior is ahead"
 
 behind, dropout_p = average["mixture"] - average["dropout"], p_values("dropout")
 by_adam = statistics.mean_over_widths([each for each in records if each.settings["optimizer"] == "adam"], "dropout")
 assert (ours["dropout"] < ours["mixture"]).all(), "Dropout is ahead of the mixture at every width"
 assert dropout_p[1] < 0.05 < min(dropout_p[::2]), "significantly so at 800 units"
-assert behind > 0.1, "the claim that they match fails"
 assert abs(average["mixture"] - by_adam) < 0.1 and min(p_values("dropout", "adam")) > 0.05, (
     "it matches the dropout that we trained by Adam"
 )
@@ -57,54 +56,28 @@ assert min(shipped(row, units).settings["lr"] for row in plans.BASELINES for uni
 )
 
 controls = [runner.shipped_record(run) for run in mnist.controls("paper") if run.samples == 1]
-control_average = statistics.mean_over_widths(controls, "mixture")
-assert average["dropout"] < control_average < average["mixture"], "Tuning for pruning may have cost some accuracy"
-for cell, seeds in statistics.cells(controls).items():
-    rival = shipped("gaussian", cell.units)
-    assert statistics.mean(seeds) < rival.summary["test_error"], "It is ahead of the Gaussian prior at every width"
-    assert statistics.mcnemar(seeds[0], rival) > 0.05, "though also within noise"
-
-five_draws = shipped("five-draws", 1200)
-five, rivals = five_draws.summary, {row: shipped(row, 1200) for row in ("gaussian", "dropout")}
-assert five["test_error"] == min(runner.shipped_record(run).summary["test_error"] for run in mnist.all_runs("paper")), (
-    "Our lowest error"
-)
-assert five["test_error"] < paper["mixture"], "which betters the paper's error"
-assert statistics.mcnemar(five_draws, rivals["gaussian"]) < 0.05, "It is significantly ahead of the Gaussian prior"
-assert statistics.mcnemar(five_draws, rivals["dropout"]) > 0.05, "ahead of dropout within noise"
-assert all(rival.summary["val_error"] < five["val_error"] for rival in rivals.values()), (
-    "both of those rivals are ahead of it"
-)
+one_draw = statistics.mean_over_widths(controls, "mixture")
 
 descent = {row: shipped(row, optimizer="sgd") for row in paper}
 descent_error = {row: record.summary["test_error"] for row, record in descent.items()}
 descent_p = {row: statistics.mcnemar(descent["mixture"], descent[row]) for row in paper}
 for row in "dropout", "gaussian":
     assert descent_error[row] < descent_error["mixture"] and descent_p[row] < 0.05, "significantly worse than dropout"
-assert descent_error["mixture"] < descent_error["sgd"] and descent_p["sgd"] > 0.05, (
-    "its lead over no regulariser is within chance"
-)
 
 plain = [runner.shipped_record(run) for run in calibration.plan("paper")[0].networks if run.row == "sgd"]
-plain_best, *_, plain_worst = sorted(record.summary["test_error"] for record in plain)
-assert [record.settings["units"] for record in plain] == [400] * 5, "trains five networks of 400 units"
+seed_range = np.ptp([record.summary["test_error"] for record in plain])
 
 # Figure 2
 widest = {row: shipped(row, 1200) for row in (*paper, "control")}
 curves = learning_curves([runner.shipped_record(run) for run in mnist.compared("paper")])
-end, last = curves.iloc[-50:].mean(), {row: record.summary["last_test_error"] for row, record in widest.items()}
+end, last = curves.iloc[-50:].mean(), widest["mixture"].summary["last_test_error"]
 assert end.idxmin() in ("dropout", "dropout_adam") and end["dropout"] < end["mixture"] < end["sgd"], (
     "Here dropout ends lowest"
 )
-assert end["dropout_adam"] < end["mixture"], "Under Adam dropout still ends lowest"
-assert abs(end["sgd_adam"] - end["mixture"]) < 0.05, "the network with no regulariser draws level with the Bayesian one"
 assert end["sgd"] < curves["sgd"].rolling(50).mean().min() + 0.1, "its error stands still and does not rise"
-assert (curves[["sgd", "dropout", "mixture"]] < 2.5).idxmax().idxmin() == "sgd", "That network does learn first"
-assert end["mixture"] - last["mixture"] > (end["mixture"] - end["dropout"]) / 2, "too few draws widen the gap"
-# 0.12 is a standard error.
-assert all(abs(last[row] - end["dropout"]) < 0.12 for row in ("mixture", "control")), "Both are level with dropout"
-five_end = 100 * np.nanmean(five_draws.arrays["test_error"][-50:])
-assert five_end < end.min(), "The network that is trained with five draws ends lowest"
+assert (curves[["sgd", "dropout", "mixture"]] < 2.5).idxmax().idxmin() == "sgd", "does learn first"
+assert end["mixture"] - last > (end["mixture"] - end["dropout"]) / 2, "Too few draws widen the gap"
+assert abs(last - end["dropout"]) < 0.12, "which is level with dropout"  # a standard error
 
 # Figure 3
 spread = {row: float(record.arrays["weight_std"]) for row, record in widest.items()}
@@ -113,19 +86,18 @@ with bbb.seeded(0):
 first_spread = torch.nn.utils.parameters_to_vector(untrained.parameters()).std().item()
 median_sigma = float(widest["mixture"].arrays["median_sigma"])
 assert spread["sgd"] < spread["dropout"] < spread["mixture"], "The Bayesian weights are the widest, then dropout's"
-assert spread["sgd"] < first_spread, "already more than the other network ends with"
-assert spread["mixture"] < 1.1 * median_sigma, "The Bayesian spread is mostly the noise of the draw"
+assert spread["sgd"] < first_spread, "already wider than the other baseline's last ones"
+assert spread["mixture"] < 1.1 * median_sigma, "the Bayesian spread is mostly the noise of the draw"
 assert shipped("dropout", 1200, "adam").arrays["weight_std"] > spread["mixture"], (
-    "Adam spreads dropout's weights wider than the Bayesian ones"
+    "Adam spreads them wider than the Bayesian ones"
 )
 
 # The other networks, and the departures
 local, drawn = shipped("local").summary["test_error"], [each for each in controls if each.settings["units"] == 400]
-drawn_error = statistics.mean(drawn)
 assert all(local > record.summary["test_error"] for record in drawn), "Local reparameterisation does worse here"
 control = widest["control"].summary
 assert control["last_test_error"] < control["test_error"] and control["best_epoch"] < 300, (
-    "this can stop a network too early, as it does the control"
+    "can stop a network too early"
 )
-assert runner.shipped_record(plans.DIVERGED).diverged, "the search's best settings diverged at 800 units"
+assert runner.shipped_record(plans.DIVERGED).diverged, "its best settings diverged at 800 units"
 assert plans.short().epochs == 20, "This trains a small network for 20 epochs"

@@ -29,9 +29,9 @@ def modes(record: Record) -> list[float]:
 
 
 paper = named(published.TABLE2)
-mixture, control, gaussian, scaled = map(pruned, ("mixture", "control", "gaussian", "scaled"))
-two_draws, five_draws = drawn = [pruned(row) for row in SEVERAL_DRAWS]
-validation, seeds = pruned("mixture", "val"), len(widest["mixture"])
+mixture, control, gaussian = map(pruned, ("mixture", "control", "gaussian"))
+drawn = [pruned(row) for row in SEVERAL_DRAWS]
+validation = pruned("mixture", "val")
 losses = sorted(named(statistics.pruned_errors(record, "val"))["lost"] for record in widest["mixture"])
 assert len(losses) == 3 and losses[0] < 0.15 < losses[1] <= losses[2] < 0.2, (
     "two of the three seeds would each just miss its limit at 95%"
@@ -41,27 +41,18 @@ narrow = [
     for run in mnist.plan("paper")
     if run.closed_form and run.units == 400
 ]
-narrow_at98 = [end(each["at98"] for each in narrow) for end in (min, max)]
+narrow_at98 = min(each["at98"] for each in narrow)
 assert max(each["lost"] for each in drawn) <= 0.15, "With two draws or five, the network stands the cut of 95%"
-assert control["lost"] > 5, "The control is ruined at 95%"
+assert control["lost"] > 5, "with one draw is ruined at 95%"
 assert min(each["lost98"] for each in drawn) > 0.3, "but lose more at 98%"
 assert mixture["lost"] <= 0.15 and mixture["lost98"] <= 0.3, "The paper's result appears"
-for each in gaussian, scaled:
-    assert each["lost"] <= 0.15 and each["lost98"] <= 0.3, "The mixture is not the only prior that prunes"
+assert gaussian["lost"] <= 0.15 and gaussian["lost98"] <= 0.3, "The mixture is not the only prior that prunes"
 assert all(mixture[cut] < validation[cut] for cut in ("lost", "lost98")), "The test set is kind to us here"
 assert validation["lost"] < 0.15 and validation["lost98"] < 0.3, "That still meets our rule"
 assert all(named(statistics.pruned_errors(record))["lost98"] < 0.15 for record in widest["mixture"]), (
     "removing 98% of the weights costs almost nothing"
 )
-# 0.12 is a standard error.
-assert all(abs(mixture["whole"] - each["whole"]) < 0.12 for each in (two_draws, control)), "the other three are level"
-assert all(five_draws[cut] < each[cut] for cut in ("whole", "at95") for each in (mixture, two_draws, control)), (
-    "Five draws are best up to 95%"
-)
-assert mixture["at98"] < five_draws["at98"], "and the closed form beyond that"
-assert 0 < validation["whole"] - pruned("five-draws", "val")["whole"] < (mixture["whole"] - five_draws["whole"]) / 2, (
-    "On the validation set it leads by far less"
-)
+assert all(mixture["at98"] < each["at98"] for each in drawn), "the closed form is best at 98%"
 assert abs(mixture["whole"] - statistics.mean(widest["mixture"])) > 0.01, (
     "The unpruned error differs from that in Table 1"
 )
@@ -71,9 +62,9 @@ settings = mnist.recipe("control", "paper")
 assert (settings.pi, settings.neg_log_sigma1, settings.neg_log_sigma2) == (0.5, 1, 6), (
     "pi=0.5, neg_log_sigma1=1, neg_log_sigma2=6"
 )
-assert settings.samples == 1, "It has one draw for each step"
+assert settings.samples == 1, "One draw has a wider one"
 assert all(mnist.recipe(row, "paper").prior == mnist.recipe("mixture", "paper").prior for row in SEVERAL_DRAWS), (
-    "Two of them have the same prior"
+    "five draws have the same prior"
 )
 
 by_size = {row: pruned(row, "magnitude")["at95"] for row in ("mixture", "control", "dropout", "sgd")}
@@ -84,9 +75,9 @@ assert all(abs(by_ratio[share] - by_mean[share]) < 0.12 for share in by_ratio), 
 )
 assert min(by_size["dropout"], by_size["sgd"]) > 2 * by_size["mixture"], "It is mostly the network"
 by_adam = {row: statistics.pruned_errors(shipped(row), "magnitude")[0.95] for row in ("dropout", "sgd")}
+assert all(by_adam[row] > by_size[row] for row in by_adam), "Trained by Adam, those two do worse still"
 assert by_size["control"] > by_size["sgd"], "Being Bayesian is not enough"
 
-our_modes = modes(shipped("mixture"))
 assert not any(modes(shipped(row)) for row in (*SEVERAL_DRAWS, "control")), (
     "The three networks with the paper's estimator each have only one mode"
 )

@@ -57,7 +57,7 @@ def of_training(*rivals: str, widths: Sequence[int] = WIDTHS) -> tuple[Variation
         ),
         Variation(
             "prior",
-            "the control's wider prior and the paper's estimator",
+            "a wider prior, and the paper's estimator with one draw",
             beside_rivals("control", *widths),
             beside_rivals("two-draws", wide),
         ),

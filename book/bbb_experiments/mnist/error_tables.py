@@ -19,7 +19,7 @@ SHORT_LABELS = LABELS | {
     "mixture": "Scale mixture",
     "two-draws": "Two draws",
     "five-draws": "Five draws",
-    "control": "Control",
+    "control": "One draw",
     "scaled": "Scaled KL (a departure)",
 }
 TUNED = ("lr", "beta2", "init_mu_std", "weight_decay", "input_dropout", "hidden_dropout", *BAYESIAN_SETTINGS)

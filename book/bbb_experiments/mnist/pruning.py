@@ -15,11 +15,11 @@ from bbb_experiments.runs import Record
 
 RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": "at random"}
 _LINES = {"snr": "-", "magnitude": "--", "random": ":"}
-OURS = {"mixture": "Ours", "two-draws": "Two draws", "five-draws": "Five draws", "control": "Control"}
+OURS = {"mixture": "Ours", "two-draws": "Two draws", "five-draws": "Five draws", "control": "One draw"}
 _NOTES = {
-    "two-draws": " “Two draws” has the same prior and the paper's estimator, with two draws for each step.",
-    "five-draws": " “Five draws” has that estimator with five.",
-    "control": " The control has the paper's estimator with one draw, and a wider prior that was chosen for accuracy alone.",
+    "two-draws": " “Two draws” has the paper's estimator, with two draws for each step.",
+    "five-draws": " “Five draws” has the paper's estimator, with five draws for each step.",
+    "control": " “One draw” has the paper's estimator and a wider prior, which was chosen for accuracy alone.",
 }
 _ORDER = (*OURS, "scaled", "gaussian", "dropout", "sgd")
 
