@@ -34,6 +34,7 @@ if "google.colab" in sys.modules and not find_spec("bbb_experiments"):
     held = f"numpy=={{version('numpy')}}"  # Colab has imported it already, so it must not be upgraded
     %pip install --quiet "bbb[experiments,nuts] @ git+{address}" {{held}}
 """
+USER_ERRORS = ("UserError", "ParameterError", "DataError", "RecordError", "MissingExtra", "OutOfMemory")
 
 
 def listed_pages() -> list[Path]:
@@ -130,7 +131,7 @@ def execute(source: Path, target: Path, folder: Path, config: Path) -> dict[str,
                 shutdown_kernel="immediate",  # a graceful one can log the interrupt that it sends as an error
             )
         except papermill.PapermillExecutionError as error:
-            for_the_user = error.ename in ("ParameterError", "UserError", "DataError", "RecordError")
+            for_the_user = error.ename in USER_ERRORS
             raise UserError(f"{source.name} failed: {error.evalue if for_the_user else error}") from None
         except DeadKernelError:
             raise UserError(f"{source.name} failed: its kernel died, perhaps for lack of memory") from None

@@ -9,19 +9,18 @@ from bbb_experiments.errors import UserError
 class Experiment(NamedTuple):
     """The parts of an experiment, by their names in the package that holds its settings.
 
+    That package also has ``run(settings, run)``, which does the work and returns arrays, and ``replay(settings, run)``,
+    which redoes the first stretch. Each of its arrays must match the start of the record's.
+
     Attributes:
         settings: The package, and its subclass of ``Settings``.
         results: Each function that draws a table or figure from ``(records, scale)``, and the plan that it shows.
-        run: ``run(settings, run)`` does the work, and returns the curves and raw outcomes as arrays.
-        replay: ``replay(settings, run)`` redoes the first stretch. Each array must match the start of the record's.
         plan: ``plan(scale)`` lists the book's runs at the scale "smoke", "quick" or "paper".
         own: A module that draws the results for a user's own runs, if the functions for the book's cannot.
     """
 
     settings: str
     results: dict[str, str] = {}  # noqa: RUF012
-    run: str = "run"
-    replay: str = "replay"
     plan: str | None = "plan"
     own: str | None = None
 
@@ -66,7 +65,7 @@ def settings_class(experiment: str) -> Any:
 def function(experiment: str, role: str) -> Any:
     """The experiment's "run", "replay" or "plan"."""
     entry = lookup(experiment)
-    return load(entry.path(getattr(entry, role)))
+    return load(entry.path(str(entry.plan) if role == "plan" else role))
 
 
 def load(path: str) -> Any:

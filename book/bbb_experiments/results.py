@@ -39,11 +39,6 @@ def exhibits(
         yield replace(drawn, name=f"{name}-own" if label == name and (own or images) else label)
 
 
-def exhibit(name: str, workspace: Workspace) -> Exhibit:
-    """The book's table or figure, after training whatever it still lacks."""
-    return next(exhibits([name], workspace))
-
-
 def needs(name: str, workspace: Workspace) -> list[Settings]:
     """The runs behind a result, under the workspace's profile."""
     plan = RESULTS[name][1]

@@ -16,8 +16,7 @@ from sklearn.datasets import load_digits
 from torch import nn
 
 import bbb
-from bbb_experiments import calibration, claims, mnist, published
-from bbb_experiments.calibration.comparison import Comparison
+from bbb_experiments import claims, mnist, published
 from bbb_experiments.data import load_table
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.error_tables import SHORT_LABELS
@@ -86,12 +85,6 @@ def test_the_headline_errors_are_the_papers_and_the_records():
     pruned = statistics.mean_pruned_errors(seeds)
     assert f"removed | {published.TABLE2[0.98]:.2f} | {pruned[0.98]:.2f} | {len(seeds)} |" in README
     assert f"miss {pruned[0]:.2f}% when whole" in README
-
-
-def test_the_standing_against_monte_carlo_dropout_is_the_records():
-    comparison = Comparison(runner.shipped_record(*calibration.plan("paper")))
-    measures = "log_loss", "rotated_calibration_error", "auroc"
-    assert [comparison.standing(each, "bayesian", "mc-dropout") for each in measures] == ["unclear", "worse", "worse"]
 
 
 def test_an_experiment_can_be_added_as_it_says(tmp_path):

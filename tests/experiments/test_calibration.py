@@ -260,37 +260,6 @@ def test_a_diverged_network_is_named(copy):
         Comparison(runner.run_once(wild, copy, progress=False))
 
 
-@pytest.mark.parametrize(
-    ("measure", "scores", "expected"),
-    [
-        (
-            "error",
-            [3, 9, 9, 3.5, 1],
-            (
-                "The best score, 1.00%, goes to the ensemble, and the lead over every other method exceeds the sampling "
-                "error. Bayes by Backprop, with 3.00%, loses to the ensemble; it cannot be told from MC dropout; it beats "
-                "the ordinary network and temperature scaling."
-            ),
-        ),
-        (
-            "auroc",
-            [9, 1, 1, 8.5, 3],
-            "The best score, 9.000, goes to Bayes by Backprop, but the lead over MC dropout is within the sampling error.",
-        ),
-        (
-            "error",
-            [5, 1, 1, 5, 5],
-            "goes to the ordinary network and temperature scaling, and the lead over every other method",
-        ),
-    ],
-)
-def test_verdicts_follow_the_scores(comparison, monkeypatch, measure, scores, expected):
-    given = dict(zip(NAMES, scores, strict=True))
-    monkeypatch.setattr(comparison, "scores", comparison.scores.assign(**{measure: scores}))
-    monkeypatch.setattr(comparison, "difference", lambda _, method, rival: (given[method] - given[rival], 1))
-    assert expected in comparison.verdicts(measure)
-
-
 def test_the_overall_verdict_tells_of_losses(comparison, monkeypatch):
     gaps = {"error": -2, "brier": 2, "auroc": -2}
     monkeypatch.setattr(comparison, "difference", lambda measure, *_: (gaps.get(measure, 0), 1))

@@ -14,7 +14,8 @@ from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import statistics
 from bbb_experiments.mnist.outcomes import SNR_EDGES
-from bbb_experiments.runs import Record, runner
+from bbb_experiments.mnist.training_figures import scoring_of
+from bbb_experiments.runs import Record, runner, settings_of
 from bbb_experiments.workspace import Workspace
 
 BY_ID = {claim.id: claim for claim in CLAIMS}
@@ -338,7 +339,15 @@ def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
     for run in mnist.all_runs("paper"):
         pruned = 1.35 if run.samples == 2 else 9.0
         pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
-    rows = claims.table(workspace := Workspace.open("paper", tmp_path), "table2").frame
-    assert "the main condition holds: 1.30 / 1.30 / 1.35" in claims.report(workspace, "table2")
+    rows = claims.table(Workspace.open("paper", tmp_path), "table2").frame
     assert rows["Ours"].tolist() == ["1.30% → 9.00%", "1.30% → 1.35%"]
     assert "two draws" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"
+
+
+def test_figure2_judges_curves_that_score_only_every_20th_epoch():
+    records = [curves()(run.replace(score_every=20)) for run in BY_ID["figure2"].needs()]
+    for each in records:
+        each.arrays["test_error"][[not settings_of(each).scores(epoch) for epoch in range(1, 601)]] = np.nan
+    main, also, ours = BY_ID["figure2"].rule(records)
+    assert main and also and "ends 0.30 points above its best" in ours
+    assert "one in 20 is scored" in scoring_of(statistics.by_row(records))

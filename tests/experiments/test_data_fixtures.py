@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import torch
 from generated_files import write_data_folder
 
@@ -54,12 +53,6 @@ def test_required_data_fail_when_missing(tmp_path):
 def test_a_relative_data_folder_is_made_absolute(tmp_path):
     write_data_folder(tmp_path / "data")
     assert "2 passed" in run_probe(tmp_path, "-k", "first or second", BBB_DATA="data")[1]
-
-
-def test_an_absent_device_stops_the_run(tmp_path):
-    status, output = run_probe(tmp_path, BBB_DEVICE="cuda", CUDA_VISIBLE_DEVICES="")
-    assert status == pytest.ExitCode.USAGE_ERROR
-    assert "BBB_DEVICE=cuda cannot be used" in output
 
 
 def nearest_mean_accuracy(train, train_labels, test, test_labels):

@@ -13,7 +13,7 @@ from bbb_experiments.workspace import Workspace
 
 @pytest.fixture(scope="module")
 def figure1(tmp_path_factory):
-    return results.exhibit("figure1", Workspace.open("recorded", tmp_path_factory.mktemp("out")))
+    return next(results.exhibits(["figure1"], Workspace.open("recorded", tmp_path_factory.mktemp("out"))))
 
 
 def test_the_left_network_shows_the_means(figure1):

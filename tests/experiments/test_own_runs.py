@@ -1,5 +1,6 @@
 """A researcher changes one thing: the result says what it is of, and stands beside none of the paper's numbers."""
 
+import shutil
 from dataclasses import replace
 
 import pandas as pd
@@ -55,6 +56,14 @@ def test_own_settings_on_own_images_get_a_row_each_and_their_own_files(command, 
     assert "5 passed" in command("verify", "--records", workspace.out / "records")
 
 
+def test_images_that_are_replaced_get_a_run_of_their_own(workspace, generated_data, tmp_path):
+    run, records = Mnist(**TINY, images=str(tmp_path / "images")), []
+    for source in "MNIST", "FashionMNIST":
+        shutil.copytree(generated_data / source / "raw", run.images, dirs_exist_ok=True, copy_function=shutil.copy)
+        records += workspace.train([run])
+    assert records[0].data != records[1].data == load_images(run.images).checksum
+
+
 def test_the_books_runs_on_fashion_mnist(command, workspace, real_fashion, monkeypatch):
     monkeypatch.setitem(mnist.plans.SCALES, "smoke", {name: TINY[name] for name in TINY if name != "units"})
     command("run", "table2", "figure2", "--images", "fashion-mnist", "--profile", "smoke")
@@ -76,6 +85,8 @@ def test_own_settings_of_another_experiment(command, workspace, settings):
     [
         (MNIST, ["figure6"], "no result 'figure6' of mnist; there are table1"),
         (MNIST, ["--images", "cifar"], "fashion-mnist or a folder that holds train-images"),
+        (MNIST, ["--images", "mushroom"], "for a folder, write ./mushroom"),
+        (MNIST, ["--images", "wine"], "for a folder, write ./wine"),
         (MNIST + "test = false", [], "test must be true"),
         ('experiment = "bandit"', ["--images", "fashion-mnist"], "bandit has no setting 'images'"),
         ('experiment = "bandit"\n[grid]\nlr = [0.1, 0.2]', [], "differ in lr would be averaged"),

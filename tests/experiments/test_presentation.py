@@ -202,19 +202,6 @@ def test_a_citation_names_the_commit_and_the_address_where_they_are_known(monkey
     assert all("commit 0123456789ab-dirty" in text and "https://example.org/" in text for text in citations())
 
 
-def test_provenance_says_which_runs_had_which_seeds():
-    records = [a_record(0, method=method, units=units) for method in ("sgd", "mixture") for units in (400, 800)]
-    more = [a_record(seed, method="mixture", units=400) for seed in (2, 1)]
-
-    def seeds(*runs):
-        return credit.provenance(a_figure(records=runs), "paper", "cpu")["Seeds"].splitlines()
-
-    assert seeds(*records) == ["0"]
-    assert seeds(*records, *more) == ["0, 1, 2 for method = mixture, units = 400", "0 for the other runs"]
-    assert seeds(*records[2:], *more) == ["0, 1, 2 for units = 400", "0 for the other runs"]
-    assert seeds(*records, a_record(5, "bandit")) == ["mnist: 0", "bandit: 5"]
-
-
 def test_provenance_comes_from_the_records():
     assert credit.provenance(a_figure(records=[a_record(1), a_record(0)]), "quick", "cpu") == {
         "Made under": "profile quick",

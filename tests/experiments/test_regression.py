@@ -11,7 +11,7 @@ from bbb_experiments import regression, searches
 from bbb_experiments.errors import UserError
 from bbb_experiments.regression import Regression, compared, plan
 from bbb_experiments.regression.curve import GRID, curve, held_out_data, training_data
-from bbb_experiments.regression.plans import DRAWS, JUDGED_PRIOR, OTHER_PRIOR
+from bbb_experiments.regression.plans import DRAWS, JUDGED_PRIOR
 from bbb_experiments.regression.predictions import band_summary, outcomes, quantiles
 from bbb_experiments.runs import Run, settings_of
 from bbb_experiments.runs.runner import make_record
@@ -118,7 +118,7 @@ def test_each_network_of_figure5_won_the_search_over_the_whole_range(searched):
     ranking = searches.band_ranking(searched)
     winners = ranking.groupby("method", sort=False)["settings"].first()
     assert {each.replace(draws=DRAWS) for each in winners} == {each.replace(seed=0) for each in compared("paper")}
-    assert list(winners.index[:2]) == [JUDGED_PRIOR, OTHER_PRIOR]
+    assert list(winners.index[:2]) == [JUDGED_PRIOR, "mixture"]
     best = [record for record in searched if settings_of(record).replace(seed=0) == winners.iloc[0]]
     assert ranking["score"][0] == pytest.approx(np.mean([record.summary["whole_log_loss"] for record in best]))
 
@@ -148,8 +148,3 @@ def test_the_plan_won_the_smaller_search():
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(UserError, match=f"{name}.* got .*{value}"):
         Regression(**{name: value})
-
-
-def test_an_unknown_scale_is_named():
-    with pytest.raises(UserError, match="scale must .*'recorded'"):
-        plan("recorded")

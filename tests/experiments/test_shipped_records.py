@@ -54,14 +54,6 @@ def test_a_chaotic_run_verifies_by_its_first_steps_which_still_tell_its_rate(rea
     assert same <= settings.tolerance < other
 
 
-def test_the_shipped_runs_learned(tmp_path):
-    workspace = Workspace.open("recorded", tmp_path)
-    [mixture] = workspace.records([mnist.recipe("mixture", "paper")])
-    assert mixture.summary["test_error"] <= 2.0
-    agents = bandit.summaries(workspace.records(bandit.plan(workspace.scale("bandit"))))
-    assert agents.query("agent == 'thompson'")["late_rate"].mean() < 2.590 / 5  # a fifth of never eating
-
-
 def test_the_ensemble_is_made_of_the_shipped_plain_networks(tmp_path):
     workspace = Workspace.open("recorded", tmp_path)
     [settings] = calibration.plan(workspace.scale("calibration"))

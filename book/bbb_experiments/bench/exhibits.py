@@ -211,8 +211,8 @@ def _targets(record: Record) -> dict[str, Target]:
     return TARGETS if _on_cpu(record) else GPU_TARGETS
 
 
-def _span(values: pd.Series, decimals: int = 1) -> str:
-    return " to ".join(dict.fromkeys(f"{end:.{decimals}f}" for end in (values.min(), values.max())))
+def _span(values: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.1f}" for end in (values.min(), values.max())))
 
 
 def _marked(values: pd.DataFrame, targets: dict[str, Target], met: str, missed: str) -> pd.DataFrame:

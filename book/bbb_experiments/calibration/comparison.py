@@ -78,10 +78,6 @@ class Comparison:
         scores = self.scores[measure]
         return list(scores.index[scores == (scores.max() if MEASURES[measure].higher_is_better else scores.min())])
 
-    def verdicts(self, *names: str) -> str:
-        """A Markdown list that says, for each of these measures, who wins and where Bayes by Backprop stands."""
-        return "\n".join(f"- **{MEASURES[name].title}.** {self._verdict(name)}" for name in names)
-
     def overall(self) -> str:
         """A Markdown list that says, for each rival, on which measures Bayes by Backprop wins and loses."""
         lines = []
@@ -98,30 +94,6 @@ class Comparison:
                 * (0 < len(unclear) < len(standings))
             )
         return "\n".join(lines)
-
-    def _verdict(self, measure: str) -> str:
-        def value(method: str) -> str:
-            return f"{self.scores.at[method, measure]:.{MEASURES[measure].decimals}f}{MEASURES[measure].unit}"
-
-        def those(word: str, method: str, among: list[str]) -> str:
-            return _listed(IN_A_SENTENCE[rival] for rival in among if self.standing(measure, method, rival) == word)
-
-        winners = self.winners(measure)
-        best = winners[0]
-        close = those("unclear", best, [rival for rival in self.rivals(measure, best) if rival not in winners])
-        text = f"The best score, {value(best)}, goes to {_listed(IN_A_SENTENCE[each] for each in winners)}"
-        if len(winners) > len(self.rivals(measure)):
-            return text + "."
-        if close:
-            text += f", but the lead over {close} is within the sampling error."
-        else:
-            text += ", and the lead over every other method exceeds the sampling error."
-        if OURS in winners:
-            return text
-        phrases = {"worse": "loses to", "unclear": "cannot be told from", "better": "beats"}
-        groups = {phrase: those(word, OURS, self.rivals(measure)) for word, phrase in phrases.items()}
-        clauses = [f"{phrase} {rivals}" for phrase, rivals in groups.items() if rivals]
-        return f"{text} Bayes by Backprop, with {value(OURS)}, {'; it '.join(clauses)}."
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -115,6 +115,12 @@ def _against(records: Records, rival: str) -> str:
     return f"{listed(_errors(records, judged))}% against {listed(_errors(records, rival))}%, with p = {p}"
 
 
+def best_stretch(curve: np.ndarray, every: int) -> float:
+    """The lowest mean of the scored epochs among 50 in a row: of three, if only every 20th is scored."""
+    scored, count = curve[every - 1 :: every], -(-50 // every)
+    return float(np.convolve(scored, np.ones(count) / count, "valid").min())
+
+
 def figure2(records: Records) -> Finding:
     """A curve keeps no images, so its noise is that of the paired test at the chosen epochs."""
     found, judged = statistics.by_row(records), judged_row(records)
@@ -122,7 +128,7 @@ def figure2(records: Records) -> Finding:
     ends = {row: np.nanmean(curve[-50:]) for row, curve in curves.items()}
     noise = {row: _paired_noise(found[judged], found[row]) for row in ("dropout", "sgd")}
     crossing = {row: np.append(curve < 2.5, True).argmax() for row, curve in curves.items()}
-    rise = ends["sgd"] - np.convolve(curves["sgd"], np.ones(50) / 50, "valid").min()
+    rise = ends["sgd"] - best_stretch(curves["sgd"], found["sgd"].settings.get("score_every") or 1)
     first = below(crossing["sgd"], [crossing["dropout"], crossing[judged]])
     scored = "" if found[judged].settings.get("curve_samples") else " at its mean weights"
     ours = (

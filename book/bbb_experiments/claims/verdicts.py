@@ -89,20 +89,6 @@ def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
     return Verdict(claim.id, claim.text, verdict, claim.paper, ours, records, within_noise, caveat=caveat)
 
 
-def report(workspace: Config, *ids: str) -> str:
-    """The verdicts with their rules, as Markdown for a chapter."""
-    return "\n\n".join(map(_paragraph, _claims(ids), judge(workspace, *ids)))
-
-
-def _paragraph(claim: Claim, verdict: Verdict) -> str:
-    points = [f"Main condition: {claim.main}", f"Further condition: {claim.also}", f"Ours: {verdict.ours}"]
-    points += [f"Depends on the {each.setting}: {each}" for each in verdict.depends_on]
-    if verdict.caveat:
-        points.append(f"This is a verdict on our settings, and not yet on the paper: {verdict.caveat}")
-    qualifiers = verdict.qualifiers and f" ({verdict.qualifiers})"
-    return f"**{claim.text}: *{verdict.verdict}*{qualifiers}.**\n" + "".join(f"\n- {point}." for point in points)
-
-
 def table(workspace: Config, *ids: str) -> Table:
     """The paper beside us, on all the claims. If some are named, just those, with the runs that reverse them."""
     verdicts = judge(workspace, *ids)

@@ -9,6 +9,7 @@ from torch import nn
 from bbb import _checks as checks
 from bbb.layers import Sampling
 from bbb_experiments import published
+from bbb_experiments.data import CHECKSUMS
 from bbb_experiments.runs import BAYESIAN, MIXTURE, Arrays, Recipe
 
 _BAYESIAN = BAYESIAN | {"neg_log_sigma1": 1.0, "sampling": "weights", "curve_samples": None}
@@ -76,6 +77,8 @@ class Mnist(Recipe):
             raise ValueError(f"images must be mnist, fashion-mnist or a folder, got {self.images!r}")
         if self.images in ("mnist", ""):
             object.__setattr__(self, "images", None)
+        if self.images in CHECKSUMS.keys() - {"fashion-mnist"}:
+            raise ValueError(f"images={self.images!r} names another data set; for a folder, write ./{self.images}")
         if self.prior:
             checks.one_of("sampling", str(self.sampling), ("weights", "local"))
 

@@ -108,5 +108,6 @@ def width_of(shown: dict[str, Record]) -> int:
 def scoring_of(shown: dict[str, Record]) -> str:
     """A sentence for a caption."""
     if "mixture" in shown and (draws := shown["mixture"].settings.get("curve_samples")):
-        return f"The Bayesian network averages {draws} draws. After its first {draws} epochs, one in {draws} is scored."
+        every = shown["mixture"].settings.get("score_every") or draws
+        return f"The Bayesian network averages {draws} draws. After its first {every} epochs, one in {every} is scored."
     return "The Bayesian network is scored at its mean weights here, and by averaging draws in Table 1."

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 import yaml
 
-from bbb_experiments.presentation import seeds
 from bbb_experiments.presentation.exhibits import Exhibit
 from bbb_experiments.presentation.markup import to_latex
 from bbb_experiments.runs.provenance import ROOT, commit, hardware, version
@@ -40,11 +39,6 @@ def entry(exhibit: Exhibit, profile: str) -> str:
     return _misc(f"bbb-{exhibit.name}", exhibit.heading, rf"In \emph{{{TITLE}}}, {_edition()}", note)
 
 
-def bibtex(exhibit: Exhibit, profile: str) -> str:
-    """BibTeX entries for the exhibit and for the paper."""
-    return f"{entry(exhibit, profile)}\n\n{_PAPER_BIBTEX}"
-
-
 def bib_file(entries: Iterable[str]) -> str:
     """The entries of the book, of the paper, and then these."""
     return "\n\n".join([_misc("bbb", TITLE, _edition().capitalize()), _PAPER_BIBTEX, *entries]) + "\n"
@@ -52,13 +46,13 @@ def bib_file(entries: Iterable[str]) -> str:
 
 def provenance(exhibit: Exhibit, profile: str, device: str) -> dict[str, str]:
     """Facts about the runs behind an exhibit or, if it has no records, about this process running on ``device``."""
-    used = seeds.describe(exhibit.records) if exhibit.seeds is None else _distinct(exhibit.seeds)
-    facts = {"Made under": exhibit.origin(profile), "Seeds": used or "none"}
+    seeds = sorted(record.settings["seed"] for record in exhibit.records) if exhibit.seeds is None else exhibit.seeds
+    facts = {"Made under": exhibit.origin(profile), "Seeds": _distinct(seeds) or "none"}
     if not exhibit.records:
         return facts | {
             "Commit": commit(),
             "Hardware": hardware(device),
-            "Duration": f"{_duration(time.process_time())} of processor time for the chapter up to here",
+            "Duration": f"{duration(time.process_time())} of processor time for the chapter up to here",
             "Records": "none: computed by this page",
         }
     runs = [record.provenance for record in exhibit.records]
@@ -67,7 +61,7 @@ def provenance(exhibit: Exhibit, profile: str, device: str) -> dict[str, str]:
     return facts | {
         "Commit": _distinct(run["commit"] for run in runs),
         "Hardware": _distinct(machines, "; "),
-        "Duration": f"{bound}{_duration(sum(run['duration'] for run in runs))} in all",
+        "Duration": f"{bound}{duration(sum(run['duration'] for run in runs))} in all",
         "Records": _distinct(record.key for record in exhibit.records),
     }
 
@@ -102,7 +96,7 @@ def _distinct(values: Iterable[object], separator: str = ", ") -> str:
     return separator.join(dict.fromkeys(map(str, values)))
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

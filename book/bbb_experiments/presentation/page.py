@@ -36,10 +36,8 @@ def outputs(exhibit: Exhibit, profile: str, device: str, files: list[Path], vari
 
 
 def _element(exhibit: Exhibit, profile: str, device: str, files: str) -> str:
-    facts = {
-        name: escape(fact).replace("\n", "<br>") for name, fact in credit.provenance(exhibit, profile, device).items()
-    }
-    facts_html = "".join(f"<dt>{name}</dt><dd>{fact}</dd>" for name, fact in facts.items())
+    facts = credit.provenance(exhibit, profile, device)
+    facts_html = "".join(f"<dt>{name}</dt><dd>{escape(fact)}</dd>" for name, fact in facts.items())
     tools = f"""<div class="exhibit-tools">
 {files}
 <details class="exhibit-cite"><summary>Cite</summary>

@@ -17,7 +17,7 @@ WINNERS = {
     "fixed-noise": Regression(method="fixed-noise", lr=0.01, noise_sd=0.05, weight_decay=1),
 }
 # The verdict is of the prior with the lower score.
-JUDGED_PRIOR, OTHER_PRIOR = "gaussian", "mixture"
+JUDGED_PRIOR = "gaussian"
 DRAWS = 200  # a record keeps every draw
 
 SCALES = {"smoke": {"epochs": 10, "draws": 20}, "quick": {}, "paper": {}}

@@ -55,7 +55,10 @@ def expected_key(settings: Settings, workspace: Config) -> str:
 
 
 def data_checksum(settings: Settings, workspace: Config) -> str:
-    return "+".join(_checksum(name, workspace.data) for name in settings.dataset)
+    """Data that may be other than the published ones are read each time, as they may have been replaced."""
+    published = set(settings.dataset) <= set(data.CHECKSUMS) and not switch("BBB_ALLOW_OTHER_DATA")
+    read = _checksum if published else _checksum.__wrapped__
+    return "+".join(read(name, workspace.data) for name in settings.dataset)
 
 
 def canonical_checksum(settings: Settings) -> str:

@@ -11,7 +11,7 @@ To run one and write its table, which then differs from the committed one only i
 from bbb_experiments.searches.agents import agents_chart, starts_wide
 from bbb_experiments.searches.bands import band_ranking, bands_chart, bands_table
 from bbb_experiments.searches.digits import effect_chart, rate_chart, shares_chart
-from bbb_experiments.searches.effort import choosing, effort_table
+from bbb_experiments.searches.effort import STAGES, best_table, choosing, effort_table, stages_table
 from bbb_experiments.searches.estimators import cuts_chart, draws_chart
 from bbb_experiments.searches.results import frame, pairs, ranking
 from bbb_experiments.searches.scores import scored

@@ -8,7 +8,8 @@ from bbb_experiments.mnist.error_tables import SHORT_LABELS
 from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
 from bbb_experiments.regression.curve import EDGE, FAR
 from bbb_experiments.regression.figures import NAMES
-from bbb_experiments.runs import Record, refuse_diverged, settings_of
+from bbb_experiments.runs import Record, refuse_diverged
+from bbb_experiments.searches.results import frame
 
 _SEARCHED = ("lr", "pi", "neg_log_sigma1", "neg_log_sigma2", "init_sigma", "init_mu_std", "weight_decay")
 
@@ -16,16 +17,8 @@ _SEARCHED = ("lr", "pi", "neg_log_sigma1", "neg_log_sigma2", "init_sigma", "init
 def band_ranking(records: Sequence[Record]) -> pd.DataFrame:
     """A row for each choice of settings, best first by ``score``: the mean over its seeds of the log loss to ``FAR``."""
     refuse_diverged(records)
-    runs = pd.DataFrame(
-        {
-            "settings": settings_of(record).replace(seed=0),
-            "method": record.settings["method"],
-            "score": record.summary["whole_log_loss"],
-            "log_loss": record.summary["log_loss"],
-            "collapsed": record.summary["collapsed"],
-        }
-        for record in records
-    )
+    runs = frame(records).rename(columns={"whole_log_loss": "score"})
+    runs["settings"] = [settings.replace(seed=0) for settings in runs["settings"]]
     choices = runs.groupby(["settings", "method"], sort=False).agg(
         score=("score", "mean"),
         best_seed=("score", "min"),

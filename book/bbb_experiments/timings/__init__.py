@@ -11,6 +11,7 @@ import pandas as pd
 from bbb_experiments import bandit, calibration, mnist, nuts, regression, searches
 from bbb_experiments.config import PROFILES
 from bbb_experiments.presentation import Table
+from bbb_experiments.presentation.credit import duration
 from bbb_experiments.records import SHIPPED, load_all
 from bbb_experiments.runs import Record, Settings, runner
 from bbb_experiments.sweep import cpu_seconds
@@ -31,8 +32,10 @@ def table() -> Table:
         cores = "one core" if build["cores"] == 1 else f"{build['cores']} cores"
         machines.setdefault(f"{cores} of {build['hardware']}", []).append(f"`{profile}`")
     where = "; ".join(f"{', '.join(profiles)} on {machine}" for machine, profiles in machines.items())
-    frame = data.map(_duration).rename(
-        index=lambda page: "**The whole book**" if page == ALL else f"[{page}]({page}.ipynb)"
+    frame = (
+        data.map(duration, na_action="ignore")
+        .fillna("–")
+        .rename(index=lambda page: "**The whole book**" if page == ALL else f"[{page}]({page}.ipynb)")
     )
     return Table(
         "timings",
@@ -88,10 +91,3 @@ def _cpu_time(run: Settings, shipped: Callable[[str], list[Record]]) -> float:
     searched = (record for record in searches.records(*searches.names()) if record.experiment == run.experiment)
     others = {record.key: record for record in (*searched, *shipped(run.experiment))}
     return max(provenance["cpu_time"], cpu_seconds([run], others.values()) or 0)
-
-
-def _duration(seconds: float) -> str:
-    if pd.isna(seconds):
-        return "–"
-    size, unit = (1, "s") if seconds < 100 else (60, "min") if seconds < 6000 else (3600, "h")
-    return f"{seconds / size:.0f} {unit}"
