@@ -22,15 +22,6 @@ from bbb.priors import LOG_SQRT_2PI
 class Likelihood(Adaptable):
     """The base of all likelihoods. A subclass gives ``nll`` and ``predictive``."""
 
-    @property
-    def capturable(self) -> bool:
-        """Whether a CUDA graph may replay ``nll``, which must then do nothing in Python, and read nothing back from the device."""
-        return (
-            type(self).nll.__module__ == __name__
-            and type(self).from_model.__module__ == __name__
-            and "nll" not in vars(self)
-        )
-
     def from_model(self, output: Any) -> Any:
         """What the other methods are given of the model's output: here all of it, in float32 at least."""
         return mapped(widened, output) if any(part.dtype in HALF for part in tensors(output)) else output
@@ -51,6 +42,15 @@ class Likelihood(Adaptable):
         """Raise if ``y`` holds values that outputs like this one cannot explain."""
         if isinstance(y, Tensor):
             checks.finite("y", y)
+
+    @property
+    def capturable(self) -> bool:
+        """Whether a CUDA graph may replay ``nll``, which must then do nothing in Python, and read nothing back from the device."""
+        return (
+            type(self).nll.__module__ == __name__
+            and type(self).from_model.__module__ == __name__
+            and "nll" not in vars(self)
+        )
 
 
 class _OfOneTensor(Likelihood):
@@ -155,7 +155,7 @@ class GaussianLikelihood(_OfOneTensor):
     ) -> None:
         super().__init__()
         given: Any = 1.0 if sigma is None and learn else sigma
-        given = given.tolist() if getattr(given, "ndim", 0) else given
+        given = given.tolist() if isinstance(given, Tensor) or getattr(given, "ndim", 0) > 0 else given
         self._arguments = f"sigma={given}, learn={learn}"
         self.log_sigma: Tensor | None
         if given is None:

@@ -34,7 +34,7 @@ class GaussianPosterior(Adaptable):
         if not callable(getattr(prior, "log_prob", None)):
             raise TypeError(f"prior must have a log_prob method, got {prior!r}")
         self.mu = nn.Parameter(mu.detach().clone(memory_format=torch.contiguous_format))
-        if isinstance(sigma, Tensor):
+        if isinstance(sigma, Tensor):  # rho = log(e^sigma - 1), written so that it cannot overflow
             self.rho = nn.Parameter(torch.empty_like(self.mu).copy_(sigma + (-(-sigma).expm1()).log()).detach())
         else:
             checks.positive("sigma", sigma)
@@ -59,7 +59,7 @@ class GaussianPosterior(Adaptable):
 
     @property
     def pinned(self) -> Tensor | None:
-        """The weights that this thread has fixed, as :func:`one_draw` and :func:`mean_weights` do."""
+        """The weights that stand in for every draw inside :func:`one_draw` or :func:`mean_weights`; else None."""
         return pinned_weights(self)
 
     def forward(self) -> Tensor:
@@ -98,7 +98,7 @@ class GaussianPosterior(Adaptable):
         elif closed_form == "slab" and isinstance(prior, ScaleMixturePrior):
             slab, share = prior.components[0]
             kl = kl_from_gaussian(slab) - math.log(share) - prior.spike_term(w.square())
-        elif (log_prior := prior.log_prob(w)).shape == w.shape:
+        elif (log_prior := prior.log_prob(w)).shape == w.shape:  # the paper's estimate, log q(w) - log P(w)
             kl = (-0.5 * eps.square() - LOG_SQRT_2PI) - log_sigma - log_prior
         else:
             raise ValueError(f"the prior's log_prob must have the shape {tuple(w.shape)}, got {tuple(log_prior.shape)}")
@@ -171,6 +171,6 @@ def one_draw(model: nn.Module) -> AbstractContextManager[None]:
     Returns:
         A context manager, which holds for the thread that enters it, and for no other.
     """
-    with pinned({}):  # so that other threads' blocks do not take these draws for strays of their own
+    with pinned({}):  # or another thread's block would report these draws as made behind its back
         weights = {posterior: posterior() for posterior in posteriors(model)}
     return pinned(weights)

@@ -18,8 +18,7 @@ from bbb._fit.refusals import check_trainable
 from bbb._fit.replicas import Replicas
 from bbb._fit.schedule import Schedule
 from bbb._fit.validation import Validation
-from bbb._torch.modes import frozen_parts, mode
-from bbb._torch.seeding import forked, reseed, seeded
+from bbb._torch.seeding import seeded
 from bbb.checkpoints.resuming import Resumable, began_fused
 from bbb.elbo import KLShares, kl_weights
 from bbb.likelihoods import Likelihood
@@ -89,8 +88,8 @@ def fit(
             run carries on from it, and ends as if it had never stopped (but not with a DataLoader's
             ``persistent_workers``). More ``epochs`` lengthen a run, unless its rates or its noise are the default ones,
             which were planned for the first length. It is refused if another run is using it, if it was made with other
-            data or settings, or if the model's code now gives another loss at the saved weights. It compares a
-            DataLoader by eight of its batches. It does not compare the first weights, frozen ones included: it replaces them.
+            data or settings, or if the model's code now gives another loss at the saved weights, in evaluation mode. It
+            compares a DataLoader by eight of its batches. It does not compare the first weights, frozen ones included: it replaces them.
         fused: Take the fused step: where it applies (None), never (False), or else raise the reason (True).
             An epoch to which it no longer applies is plain.
         progress: Show a progress bar.
@@ -115,34 +114,38 @@ def fit(
     device = next(model.to(device).parameters()).device
     parts, replicas = nn.ModuleDict({"model": model, "likelihood": likelihood.to(device)}), Replicas(model)
     batches = Batches("data", model, likelihood, data, batch_size)
-    held_out = None if validation is None else Validation(replicas.alone, likelihood, validation, validation_samples)
+    held_out = None if validation is None else Validation(replicas.alone, batches, validation, validation_samples)
     noise = Noise(batches, replicas, held_out.data if held_out else None)
     schedule = Schedule(parts, batches, epochs, lr, optimizer, scheduler)
 
-    # The prior counts once for each pass through all the data, and an epoch is usually one pass.
+    # Each batch pays a share of the complexity cost, so that the prior counts once for each pass through all the data.
     passes = batches.passes / replicas.shards(batches)
     shares = [kl_scale * share * passes for share in kl_weights(len(batches), kl_shares)]
 
-    began = began_fused(checkpoint) if fused is None else None  # left to choose, a run goes on as it began, if it can
-    batches.undisturbed = all(each is None for each in (on_epoch, scheduler, held_out, batches.loader))
-    step = PlainStep(model, likelihood, schedule.optimizer, samples, closed_form, batches.undisturbed)
-    step = fast.fuse(step, False if began is False else fused)
-    batches.shuffle_on = "cpu" if step.fused else None  # so a fused run on a GPU starts as its twin on a CPU does
+    # A step draws the weights, differentiates the batch's negative ELBO, and moves mu and rho.
+    undisturbed = all(each is None for each in (on_epoch, scheduler, held_out, batches.loader))
+    step = PlainStep(model, likelihood, schedule.optimizer, samples, closed_form, undisturbed)
+    step = _fastest(step, batches, fused, checkpoint)
 
     journal = Journal(step, schedule, parts, replicas, held_out, on_epoch, monitor, patience)
-    settings = {"seed": seed, "kl_shares": kl_shares, "kl_scale": kl_scale, "monitor": monitor}
-    settings |= {"validation_samples": validation_samples, "fused": began or step.fused}
+    settings = {"seed": seed, "kl_shares": kl_shares, "kl_scale": kl_scale, "monitor": monitor, "fused": fused}
+    settings["validation_samples"] = validation_samples
     saved = None if checkpoint is None else Resumable(Path(checkpoint), step, schedule, noise, held_out, settings)
 
-    with journal.open(seed, saved, progress) as history, forked(device):
-        for stretch in journal.stretches():  # one epoch, or several tiny ones
-            with mode(model, training=True, unchanged=frozen_parts(model, schedule.optimizer)):
-                for epoch in stretch:
-                    reseed(history.seed, epoch, device=device)
-                    minibatches = schedule.over(batches.of_epoch(epoch), epoch, noise.follow)
-                    costs = step.epoch(minibatches, shares, watched=epoch == stretch[-1])  # a step for each batch
-                    journal.add(costs, passes, kl_scale)
-            journal.end_stretch()
-    with seeded(history.seed, device=device):
+    with journal.open(seed, saved, progress) as epochs_left:
+        batches.reader.remember_columns()
+        for epoch in epochs_left:
+            minibatches = schedule.over(batches.of_epoch(epoch), epoch, noise.follow)
+            costs = step.epoch(minibatches, shares, journal.is_watching)  # a step for each batch
+            journal.add(costs, passes, kl_scale)
+    with seeded(journal.history.seed, device=device):
         noise.settle()
-    return history
+    return journal.history
+
+
+def _fastest(plain: PlainStep, batches: Batches, fused: bool | None, checkpoint: Path | str | None) -> PlainStep:
+    """The fused step where it applies, unless the run is to carry on from one that began with the plain step."""
+    step = fast.fuse(plain, False if fused is None and began_fused(checkpoint) is False else fused)
+    batches.undisturbed = step.undisturbed
+    batches.shuffle_on = "cpu" if step.fused else None  # so a fused run on a GPU starts as its twin on a CPU does
+    return step

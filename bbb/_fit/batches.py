@@ -24,10 +24,18 @@ SAMPLE_BATCHES = 8
 class Batches:
     """One epoch for each iteration. A pair is checked and moved to the device once, and is shuffled there."""
 
-    def __init__(self, name: str, model: nn.Module, likelihood: Likelihood, data: Data, batch_size: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        model: nn.Module,
+        likelihood: Likelihood,
+        data: Data,
+        batch_size: int,
+        reader: Reader | None = None,
+    ) -> None:
         checks.count("batch_size", batch_size)
         self.name, self.model, self.likelihood, self.batch_size = name, model, likelihood, batch_size
-        self.reader, self.output = Reader(model), None
+        self.reader, self.output = reader or Reader(model), None
         self.shuffle_on: str | None = None  # the device whose generator orders a pair; None is the data's own
         self.undisturbed = False
         self.loader = data if isinstance(data, DataLoader) else None
@@ -117,7 +125,6 @@ class Batches:
         placed = self.reader.placed(pair)
         if self.output is None:
             self.output = trial_output(self.name, self.model, self.likelihood, placed)
-            self.reader.remember_columns()
         self.likelihood.check_targets(self.output, pair[1])
         return placed
 

@@ -1,4 +1,4 @@
-"""The door: users' arrays, lists and data frames become checked tensors here, and nowhere else."""
+"""The door: users' arrays, lists and data frames become checked tensors here, on their way to a model."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
@@ -28,8 +28,8 @@ class Reader:
         self.columns: Columns = dict(vars(unwrapped(model)).get(COLUMNS, {}))
 
     def remember_columns(self) -> None:
-        if self.columns:
-            vars(unwrapped(self.model))[COLUMNS] = self.columns
+        """A DataLoader's frames join them as they are read."""
+        vars(unwrapped(self.model))[COLUMNS] = self.columns
 
     def inputs(self, x: Any) -> Tree:
         """Inputs alone, on the model's device. A tensor keeps its gradient."""

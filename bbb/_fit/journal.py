@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from bbb._fit.history import History
 from bbb._fit.replicas import Replicas
 from bbb._fit.schedule import Schedule
 from bbb._fit.validation import Validation
+from bbb._torch.modes import frozen_parts, mode
+from bbb._torch.seeding import forked, reseed
 from bbb.steps import PlainStep
 
 COSTS = ("nll", "kl", "loss")
@@ -45,23 +47,35 @@ class Journal:
                 raise ValueError(f"patience={self.patience} needs validation data to measure {self.monitor!r}")
 
     @contextmanager
-    def open(self, seed: int | None, checkpoint: Any, progress: bool) -> Iterator[History]:
-        """The history so far. With patience, the block ends by putting the parts back as at their best epoch."""
+    def open(self, seed: int | None, checkpoint: Any, progress: bool) -> Iterator[Iterator[int]]:
+        """The epochs that are left. With patience, the block ends by putting the parts back as at their best epoch."""
         seed = self.replicas.gather(int(torch.randint(2**62, ())))[0] if seed is None else seed
         fresh, epochs, self.checkpoint = History(seed=seed, fused=self.step.fused), self.schedule.epochs, checkpoint
+        device = next(self.parts.parameters()).device
         with checkpoint.resumed(fresh) if checkpoint else nullcontext(fresh) as self.history:
             bar = tqdm(total=epochs, initial=len(self.history), unit="epoch", **({} if progress else {"disable": True}))
-            with bar as self.bar, self.replicas.sharing(self.parts):
-                yield self.history
+            with (
+                bar as self.bar,
+                self.replicas.sharing(self.parts),
+                forked(device),
+                closing(self._left(device)) as left,
+            ):
+                yield left
         for name, state in self.history.best_state.items() if self.patience else ():
             self.parts[name].load_state_dict(state)
 
-    def stretches(self) -> Iterator[range]:
-        """The epochs that are left. Tiny ones come several at a time, unless each must be looked at or saved."""
+    def _left(self, device: torch.device) -> Generator[int, None, None]:
+        """Each epoch runs in training mode, on a seed of its own. Tiny ones are reviewed in stretches, if nobody looks."""
         length = self.schedule.save_every if self.checkpoint else self.schedule.stretch
         length = length if self.step.undisturbed and not (self.patience or self.monitor in COSTS) else 1
         while not self._is_over():
-            yield range(len(self.history) + 1, min(len(self.history) + length, self.schedule.epochs) + 1)
+            last = min(len(self.history) + length, self.schedule.epochs)
+            with mode(self.step.model, training=True, unchanged=frozen_parts(self.step.model, self.step.optimizer)):
+                for epoch in range(len(self.history) + 1, last + 1):
+                    reseed(self.history.seed, epoch, device=device)
+                    self.is_watching = epoch == last
+                    yield epoch
+            self._end_stretch()
 
     def add(self, costs: Tensor, passes: float, kl_scale: float) -> None:
         """An epoch, whose batches had these likelihood costs."""
@@ -74,7 +88,7 @@ class Journal:
         self.history.epochs.append(measured | {"loss": measured["nll"] + kl_scale * measured["kl"]})
         self.history.fused &= self.step.fused
 
-    def end_stretch(self) -> None:
+    def _end_stretch(self) -> None:
         self.schedule.end_epoch(self._review())
         done, last = len(self.history), self.history.epochs[-1]
         if self.checkpoint and (done % self.schedule.save_every == 0 or self._is_over()):

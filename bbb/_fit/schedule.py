@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -12,7 +13,8 @@ from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLR
 from bbb import _checks as checks
 from bbb._fit.batches import Batches
 from bbb._fit.inputs import Pair
-from bbb._fit.refusals import check_precision
+from bbb._fit.refusals import check_precision, output_at_mean
+from bbb._torch.internals import inner_schedulers
 from bbb.posterior import GaussianPosterior, posteriors, root_mean_square
 
 STEPS, EPOCHS = 8000, 50  # a run lasts at least this many of each: each epoch tells only so much about sigma
@@ -59,8 +61,9 @@ class Schedule:
             optimizer = torch.optim.Adam(parts.parameters(), lr=lr)
         else:
             groups = [group for part in parts.children() for group in _default_groups(part, self.steps)]
-            if groups and not fine_tuning:  # the first layer meets the inputs, and raw ones magnify each of its steps
-                groups[0]["peak_lr"] /= min(math.sqrt(max(1, root_mean_square(data.real_inputs()) / RAW)), MOST_SLOWING)
+            size = root_mean_square(data.real_inputs()) if groups and not fine_tuning else 0
+            if size > RAW:  # the first layer meets the inputs, and raw ones magnify each of its steps
+                _first_to_run(groups, data)["peak_lr"] /= min(math.sqrt(size / RAW), MOST_SLOWING)
             optimizer = torch.optim.Adam(groups)
         self.optimizer, self.stretch = optimizer, math.ceil(STRETCH / (batches or 1))  # in epochs
         self.save_every = 1 if epochs else self.stretch
@@ -68,6 +71,12 @@ class Schedule:
             raise ValueError(
                 f"the OneCycleLR has {scheduler.total_steps} steps; build it with epochs={epochs}, steps_per_epoch={batches}"
             )
+        for inner in inner_schedulers(scheduler):
+            if isinstance(inner, CyclicLR) or getattr(inner, "total_steps", 0) > self.epochs:
+                raise ValueError(
+                    f"the {type(inner).__name__} counts batches, but a {type(scheduler).__name__} is stepped once an "
+                    "epoch; give it to fit alone"
+                )
         self.at_each_step = isinstance(scheduler, CyclicLR) or getattr(scheduler, "total_steps", 0) == self.steps
 
     def over(self, batches: Iterable[Pair], epoch: int, adjust: Callable[[Pair, float], None]) -> Iterator[Pair]:
@@ -111,6 +120,18 @@ def _default_groups(part: nn.Module, steps: int) -> list[dict[str, Any]]:
         groups += [{"params": [q.rho for q in own], "peak_lr": rates[1], "betas": RHO_BETAS}] if own else []
         seen.update(means, (q.rho for q in own))
     return groups
+
+
+@torch.no_grad()
+def _first_to_run(groups: list[dict[str, Any]], data: Batches) -> dict[str, Any]:
+    """The group of the layer that the model calls first, which need not be the first that it declares."""
+    met: list[Tensor] = []
+    with ExitStack() as hooks:
+        for module in (each for each in data.model.modules() if not isinstance(each, torch.jit.ScriptModule)):
+            hooks.enter_context(module.register_forward_pre_hook(lambda own, _: met.extend(own.parameters(False))))
+        output_at_mean(data.model, data.likelihood, data.sample()[0][0])
+    group_of = {parameter: group for group in groups for parameter in group["params"]}
+    return group_of[met[0]] if met else groups[0]
 
 
 def _check_given(optimizer: Optimizer, parts: Any, lr: float | None) -> None:

@@ -13,16 +13,15 @@ from bbb._fit.inputs import Pair
 from bbb._fit.replicas import Replicas
 from bbb._torch.seeding import forked
 from bbb._torch.trees import count_rows, tensors
-from bbb.likelihoods import Likelihood
 from bbb.prediction import BATCH_SIZE, predict
 
 
 class Validation:
     """The data are checked at once. A DataLoader is scored batch by batch, each with the same draws."""
 
-    def __init__(self, model: nn.Module, likelihood: Likelihood, data: Data, samples: int | None) -> None:
-        self.model, self.likelihood, self.samples = model, likelihood, samples
-        self.data = Batches("validation", model, likelihood, data, BATCH_SIZE)
+    def __init__(self, model: nn.Module, training: Batches, data: Data, samples: int | None) -> None:
+        self.model, self.likelihood, self.samples = model, training.likelihood, samples
+        self.data = Batches("validation", model, self.likelihood, data, BATCH_SIZE, training.reader)
         self.device = next(model.parameters()).device
         self.loader: Iterable[Any] | None = self.data.loader
         if self.data.loader is not None:

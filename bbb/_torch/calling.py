@@ -1,6 +1,7 @@
 """How a user's model is called on its inputs, and how its output is read."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,7 +24,7 @@ def call(model: nn.Module, x: Tree) -> Any:
             "a batch norm cannot train on a batch of one row; change batch_size, or set drop_last"
         ) from error
     except (TypeError, AttributeError) as error:
-        if "GaussianPosterior" not in str(error):
+        if not re.search("GaussianPosterior|'(Parameter|Tensor)' object is not callable", str(error)):
             raise
         raise TypeError(
             f"the model reads a Bayesian layer's weight or bias as a tensor ({error}). Name that layer in convert's "

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from bbb.posterior import GaussianPosterior
 
 HOLDER = "posteriors"
+RECURRENT_CACHES = "_flat_weights", "_flat_weight_refs"
 
 
 class Drawn(nn.Module):
@@ -55,7 +56,7 @@ def draw_parameter(module: nn.Module, name: str, posterior: GaussianPosterior) -
         module.add_module(HOLDER, nn.Module().train(module.training))
         ordinary: type = type(module)
         module.__class__ = _drawn_class(ordinary)
-        for cached in "_flat_weights", "_flat_weight_refs":
+        for cached in RECURRENT_CACHES:
             vars(module).pop(cached, None)
     del module._parameters[name]
     module.get_submodule(HOLDER).add_module(name, posterior)

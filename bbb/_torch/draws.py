@@ -123,8 +123,10 @@ def _pin_recomputations(block: _Block) -> None:
     checkpoints = _enclosing_checkpoints()
     for checkpoint in checkpoints:
         _pin(checkpoint)
-    in_a_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
-    if in_a_function and block.differentiable and not checkpoints:
+    unrecorded = block.differentiable and not (
+        checkpoints or torch.is_grad_enabled() or torch.is_inference_mode_enabled()
+    )
+    if unrecorded and not torch._C._is_fwd_grad_enabled():  # which no_grad leaves on, and an autograd.Function does not
         raise RuntimeError(
             "a Bayesian layer ran inside an autograd.Function. If its backward pass runs the layer again, it will see "
             "other weights, and the gradient will be wrong. Use torch.utils.checkpoint, which bbb can follow."

@@ -67,6 +67,11 @@ def has_own_step(optimizer: Optimizer) -> bool:
     return own is not None and not by_scheduler
 
 
+def inner_schedulers(scheduler: object) -> list[object]:
+    """All that a ``ChainedScheduler`` or a ``SequentialLR`` holds."""
+    return [each for inner in getattr(scheduler, "_schedulers", ()) for each in (inner, *inner_schedulers(inner))]
+
+
 def count_as_stepped(optimizer: Optimizer) -> None:
     """Or a scheduler would warn that it is stepped first."""
     optimizer._opt_called = True  # type: ignore[attr-defined]

@@ -51,6 +51,7 @@ class Resumable:
         self.step, self.schedule, self.replicas, batches = step, schedule, noise.replicas, noise.batches
         self.writer = writer = self.replicas.gather(path.resolve()).index(path.resolve())
         self.writes, self.seed = writer == self.replicas.rank, arguments["seed"]
+        arguments["fused"] = step.fused or (arguments["fused"] is None and bool(began_fused(path)))  # as it began
         arguments |= {"batch_size": batches.batch_size, "batches": len(batches)}
         arguments["epochs"] = schedule.epochs if schedule.by_default or noise.is_sought else None  # these plan ahead
         settings = self._settings() | self.replicas.gather(arguments)[writer]

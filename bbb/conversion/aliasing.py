@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bbb._torch.drawn import RECURRENT_CACHES
+
 Holders = list[tuple[nn.Module, Tensor]]  # the modules that hold one piece of memory, and the tensor that each has
 
 
@@ -18,7 +20,7 @@ def shared_memory(model: nn.Module) -> list[Holders]:
     """
     groups = defaultdict(list)
     for module in model.modules():
-        for tensor in _tensors([value for name, value in vars(module).items() if name != "_flat_weights"]):
+        for tensor in _tensors([value for name, value in vars(module).items() if name not in RECURRENT_CACHES]):
             plain = type(tensor) in (Tensor, nn.Parameter) and tensor.layout == torch.strided
             groups[tensor.device, (plain and tensor.data_ptr()) or id(tensor)].append((module, tensor))
     return list(groups.values())

@@ -6,10 +6,12 @@ import torch
 from sklearn.datasets import load_wine
 from small_problems import network, train, two_classes
 from torch import nn
-from torch.optim.lr_scheduler import CyclicLR, OneCycleLR
+from torch.optim.lr_scheduler import ChainedScheduler, CyclicLR, OneCycleLR
 from torch.utils.data import DataLoader, RandomSampler, TensorDataset, WeightedRandomSampler
 
 import bbb
+from bbb._fit.batches import Batches
+from bbb._fit.schedule import Schedule
 
 
 @pytest.fixture(autouse=True)
@@ -104,3 +106,29 @@ def test_a_schedule_of_another_length_is_refused():
     for epochs, message in (4, "build it with epochs=4, steps_per_epoch=3"), (None, "needs the epochs"):
         with pytest.raises(ValueError, match=message):
             train(model, epochs=epochs, optimizer=adam, scheduler=OneCycleLR(adam, 0.1, total_steps=100))
+
+
+@pytest.mark.parametrize("build", [lambda adam: OneCycleLR(adam, 0.1, 12), lambda adam: CyclicLR(adam, 0.01, 0.1)])
+def test_a_schedule_that_counts_batches_is_refused_inside_another(build):
+    adam = torch.optim.Adam((model := network()).parameters())
+    with pytest.raises(ValueError, match="counts batches, but a ChainedScheduler is stepped once an epoch"):
+        train(model, epochs=4, optimizer=adam, scheduler=ChainedScheduler([build(adam)]))
+
+
+def test_raw_inputs_slow_the_layer_that_meets_them_wherever_it_is_declared():
+    class Net(nn.ModuleDict):
+        def forward(self, x):
+            return self.head(self.body(x).relu())
+
+    (x, y), layers = two_classes(), {"body": bbb.BayesLinear(3, 8), "head": bbb.BayesLinear(8, 2)}
+    rates = []
+    for order in ("body", "head"), ("head", "body"):
+        model = Net({name: layers[name] for name in order})
+        batches = Batches("data", model, bbb.CategoricalLikelihood(), (1000 * x, y), 128)
+        groups = Schedule(nn.ModuleDict({"model": model}), batches, 1, None, None, None).optimizer.param_groups
+        rates.append({group["params"][0]: group["peak_lr"] for group in groups})
+    assert rates[0] == rates[1] and rates[0][model.body.weight.mu] == pytest.approx(0.01 / 3**0.5)
+
+
+def test_the_noise_may_be_given_as_a_tensor_of_one_number():
+    assert bbb.GaussianLikelihood(torch.tensor(0.5)).sigma == 0.5

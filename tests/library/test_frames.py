@@ -74,3 +74,10 @@ def test_a_whole_number_is_kept_or_refused():
     model.double().register_forward_pre_hook(lambda _, x: seen.append(x[0][0, 0].item()))
     probabilities(model, frame)
     assert seen == [20_000_001]
+
+
+def test_a_fit_that_is_refused_fixes_no_names():
+    with pytest.raises(ValueError, match="lr must be"):
+        train(model := network(), (FRAME, Y), lr=-1)
+    train(model, (renamed := FRAME.rename(columns={"a": "z"}), Y))
+    assert torch.equal(probabilities(model, renamed[list("cbz")]), probabilities(model, X))
