@@ -39,6 +39,23 @@ def checked_facts(script: Path) -> dict[str, Any]:
     return names
 
 
+def _unquoted(script: Path, notebook: NotebookNode) -> list[str]:
+    """A check whose phrase is not on the page no longer guards a sentence."""
+    page = _words(" ".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown"))
+    checks = (node for node in ast.walk(ast.parse(script.read_text(encoding="utf-8"))) if isinstance(node, ast.Assert))
+    phrases = {check.lineno: getattr(check.msg, "value", "") for check in checks}
+    return [
+        f'facts/{script.name}, line {line}, checks "{phrase}", which {script.stem}.ipynb does not say'
+        for line, phrase in phrases.items()
+        if not phrase or _words(phrase) not in page
+    ]
+
+
+def _words(markdown: str) -> str:
+    """Without markup and line breaks."""
+    return " ".join(re.sub(r"</?span[^>]*>|\]\([^)]*\)|[][*`]", "", markdown).split())
+
+
 def glue(notebook: NotebookNode, chapter: str, folder: Path = FOLDER) -> None:
     """Run the chapter's checks, and bring each of its numbers up to date."""
     script = folder / f"{chapter}.py"
@@ -56,3 +73,5 @@ def glue(notebook: NotebookNode, chapter: str, folder: Path = FOLDER) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = FACT.sub(filled, cell.source)
+    if script.is_file() and (faults := _unquoted(script, notebook)):
+        raise UserError("\n".join(faults))

@@ -139,7 +139,8 @@ def survey(paths: Iterable[Path]) -> tuple[list[Record], dict[Path, RecordError]
 def refuse_diverged(records: Iterable[Record]) -> None:
     for record in records:
         if record.diverged:
-            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}")
+            given = ", ".join(f"{name}={value}" for name, value in record.settings.items() if value is not None)
+            raise UserError(f"the run {record.key} has nothing to show: {record.summary['diverged']}. It has {given}")
 
 
 def as_stored(value: Any) -> Any:

@@ -25,6 +25,8 @@ def exhibits(
     images = None if images == "mnist" else images
     own = sweep.read(settings) if settings else None
     chosen = _chosen(names, own[0].experiment if own else "mnist" if images else None)
+    if own and not names and not any(getattr(run, "prior", None) for run in own):
+        chosen = [name for name in chosen if name != "figure4"]  # it is of Bayesian networks
     plans = {name: own or needs(name, workspace) for name in chosen}
     if images:
         plans = {name: [run.replace(images=images) for run in runs] for name, runs in plans.items()}
@@ -58,6 +60,8 @@ def _chosen(names: Sequence[str], experiment: str | None) -> list[str]:
 def _check_own(runs: Sequence[Settings]) -> None:
     if not all(getattr(run, "test", True) for run in runs):
         raise UserError("tables and figures are of the test set, so test must be true")
+    if len({getattr(run, "images", None) for run in runs}) > 1:
+        raise UserError("a table or figure is of one set of images, so give each its own run of the command")
     refuse_mixing(runs)
 
 

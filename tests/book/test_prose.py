@@ -27,17 +27,21 @@ def test_its_numbers_are_the_records_and_its_statements_hold(chapter):
     assert prose(read(chapter)) == prose(fresh), "run `make numbers`"
 
 
-def words(markdown):
-    """Without markup and line breaks."""
-    return " ".join(re.sub(r"</?span[^>]*>|\]\([^)]*\)|[][*`]", "", markdown).split())
+def test_a_check_that_quotes_nothing_on_its_page_is_named(tmp_path):
+    (tmp_path / "tiny.py").write_text('assert 1, "no band is wide"\nassert 1, "some band"\nassert 1')
+    with pytest.raises(UserError) as failure:
+        site_prose.glue(new_notebook(cells=[new_markdown_cell("So *some*\nband is wide.")]), "tiny", tmp_path)
+    assert str(failure.value).splitlines() == [
+        'facts/tiny.py, line 1, checks "no band is wide", which tiny.ipynb does not say',
+        'facts/tiny.py, line 3, checks "", which tiny.ipynb does not say',
+    ]
 
 
-@pytest.mark.parametrize("script", sorted(site_prose.FOLDER.glob("*.py")), ids=lambda path: path.stem)
-def test_each_check_quotes_its_page(script):
-    page = words(prose(read(BOOK / f"{script.stem}.ipynb")))
-    checks = [node for node in ast.walk(ast.parse(script.read_text(encoding="utf-8"))) if isinstance(node, ast.Assert)]
-    assert [check.lineno for check in checks if not isinstance(check.msg, ast.Constant)] == [], "these quote nothing"
-    assert [check.msg.value for check in checks if words(check.msg.value) not in page] == []
+@every_chapter
+def test_each_check_in_a_folded_cell_says_what_it_guards(chapter):
+    cells = [cell for cell in read(chapter).cells if FOLDED & set(cell.metadata.get("tags", []))]
+    checks = [node for cell in cells for node in ast.walk(ast.parse(cell.source)) if isinstance(node, ast.Assert)]
+    assert [ast.unparse(check) for check in checks if not check.msg] == []
 
 
 @every_chapter

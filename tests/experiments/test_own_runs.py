@@ -45,6 +45,7 @@ def test_own_settings_on_own_images_get_a_row_each_and_their_own_files(command, 
     for name in names:
         caption = (workspace.out / f"{name}.tex").read_text()
         assert f"own settings, on the images in raw (checksum {checksum[:8]})" in caption
+        assert r"\cite{bbb} credits" in caption
         assert r"\texttt{pi} 0.1 or 0.5," in caption and "MNIST}" not in caption and "paper" not in caption.lower()
 
     curves, _, ratios, errors, pruned = (pd.read_csv(workspace.out / f"{name}.csv", index_col=0) for name in names)
@@ -54,6 +55,26 @@ def test_own_settings_on_own_images_get_a_row_each_and_their_own_files(command, 
     assert errors.loc[rows[0], ["error", "seeds"]].tolist() == pytest.approx([seeds["test_error"], 2])
     assert pruned.at[rows[0], "0%"] == pytest.approx(seeds["last_test_error"])
     assert "5 passed" in command("verify", "--records", workspace.out / "records")
+
+
+def test_ordinary_networks_get_every_result_but_the_one_on_bayesian_weights(
+    command, workspace, settings, generated_data
+):
+    command("run", "--settings", settings(MNIST + 'method = "dropout"'), "--images", generated_data / "MNIST" / "raw")
+    assert sorted(path.stem.split("-")[0] for path in workspace.out.glob("*.csv")) == [
+        "figure2",
+        "figure3",
+        "table1",
+        "table2",
+    ]
+
+
+def test_images_that_are_sorted_by_class_are_refused(generated_data, monkeypatch):
+    digits = load_images(images := str(generated_data / "MNIST" / "raw"))
+    ordered = replace(digits, train_labels=digits.train_labels.sort().values)
+    monkeypatch.setattr("bbb_experiments.mnist.training.load_images", lambda *_: ordered)
+    with pytest.raises(UserError, match="validation set, but it has other classes than the rest; shuffle"):
+        mnist.split(images=images)
 
 
 def test_images_that_are_replaced_get_a_run_of_their_own(workspace, generated_data, tmp_path):
@@ -87,6 +108,7 @@ def test_own_settings_of_another_experiment(command, workspace, settings):
         (MNIST, ["--images", "cifar"], "fashion-mnist or a folder that holds train-images"),
         (MNIST, ["--images", "mushroom"], "for a folder, write ./mushroom"),
         (MNIST, ["--images", "wine"], "for a folder, write ./wine"),
+        (MNIST + '[grid]\nimages = ["mnist", "fashion-mnist"]', [], "of one set of images"),
         (MNIST + "test = false", [], "test must be true"),
         ('experiment = "bandit"', ["--images", "fashion-mnist"], "bandit has no setting 'images'"),
         ('experiment = "bandit"\n[grid]\nlr = [0.1, 0.2]', [], "differ in lr would be averaged"),

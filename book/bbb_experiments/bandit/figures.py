@@ -74,8 +74,8 @@ def figure6(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure6",
         "Regret on the mushroom bandit",
-        f"Expected regret against an oracle, on a logarithmic axis. Thick lines are means of {data['seed'].nunique()} "
-        "runs, and thin lines are the single runs. Within a run, all agents meet the same mushrooms.",
+        f"Expected regret against an oracle, on a logarithmic axis. Thick lines are means over the seeds ({data['seed'].nunique()} "
+        "for each agent), and thin lines are single runs. On a given seed, all agents meet the same mushrooms.",
         alt="Rising curves of cumulative regret against steps, for Thompson sampling and for greedy agents.",
         figure=figure,
         data=data,

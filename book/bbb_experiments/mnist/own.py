@@ -84,7 +84,7 @@ def figure4(records: Sequence[Record], scale: str) -> Figure:
         return pd.Series(statistics.snr_density(record), statistics.centres(SNR_EDGES).round(6))
 
     if not (bayesian := [record for record in records if Mnist.from_dict(record.settings).prior]):
-        raise UserError("figure4 is of Bayesian networks, and these runs have none; name the results that you want")
+        raise UserError("figure4 is of Bayesian networks, and these runs have none")
     title = "Signal-to-noise ratio of the weights"
     return _lines("figure4", title, "log10 of the ratio", "density", curve, bayesian, scale)
 

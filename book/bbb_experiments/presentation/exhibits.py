@@ -95,6 +95,10 @@ class Exhibit(ABC):
     def _files(self, profile: str) -> dict[str, bytes]:
         """The content of each exported file, by suffix."""
 
+    def _key(self, profile: str) -> str:
+        """The published ``bbb.bib`` has no entry for a result of other runs than the book's, so that cites the book."""
+        return "bbb" if self.departs(profile) else f"bbb-{self.name}"
+
     def _stamp(self, profile: str) -> str:
         return f"bbb, {self.origin(profile)}" if self.departs(profile) else ""
 
@@ -151,7 +155,7 @@ class Figure(Exhibit):
     def latex(self, profile: str) -> str:
         """A ``figure`` environment that includes the exported PDF, and which the including document numbers."""
         caption = f"{self.title}. {self._stamped_caption(profile)}"
-        return latex.figure(self.name, caption, wide=self.figure.get_figwidth() > style.COLUMN)
+        return latex.figure(self.name, self._key(profile), caption, wide=self.figure.get_figwidth() > style.COLUMN)
 
     def _files(self, profile: str) -> dict[str, bytes]:
         pictures = {suffix: self.render(suffix, profile) for suffix in _NO_DATES}
@@ -212,7 +216,9 @@ class Table(Exhibit):
     def latex(self, profile: str) -> str:
         """A ``table`` environment, which the including document numbers."""
         caption = f"{self.title}. {self._stamped_caption(profile)}"
-        return latex.table(self.name, caption, list(self.cells.columns), self.sections, self.alignments)
+        return latex.table(
+            self.name, self._key(profile), caption, list(self.cells.columns), self.sections, self.alignments
+        )
 
     def _files(self, profile: str) -> dict[str, bytes]:
         return {

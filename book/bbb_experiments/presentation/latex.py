@@ -12,11 +12,11 @@ _HEADING = 10  # the characters in a line of a heading
 _RAGGED = {"left": r"\raggedright", "right": r"\raggedleft"}
 
 
-def figure(name: str, caption: str, wide: bool) -> str:
+def figure(name: str, key: str, caption: str, wide: bool) -> str:
     """A ``figure`` environment that includes ``NAME.pdf``."""
     environment = "figure*" if wide else "figure"
     lines = [
-        *_notes(name, r"\usepackage{amsmath, amssymb, graphicx}"),
+        *_notes(key, r"\usepackage{amsmath, amssymb, graphicx}"),
         rf"\begin{{{environment}}}\centering",
         *_fitted(rf"\includegraphics{{{name}.pdf}}"),
         *_caption(caption, f"fig:bbb-{name}"),
@@ -25,11 +25,13 @@ def figure(name: str, caption: str, wide: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def table(name: str, caption: str, header: Sequence[str], sections: Sections, alignments: Sequence[str]) -> str:
+def table(
+    name: str, key: str, caption: str, header: Sequence[str], sections: Sections, alignments: Sequence[str]
+) -> str:
     """A ``table`` environment, which spans both columns of a page if it is too wide for one."""
     spans = r"\ifdim\wd\bbbtable>1.1\columnwidth"
     lines = [
-        *_notes(name, r"\usepackage{amsmath, amssymb, array, graphicx}, and looks best with booktabs"),
+        *_notes(key, r"\usepackage{amsmath, amssymb, array, graphicx}, and looks best with booktabs"),
         "".join(rf"\providecommand{{\{place}rule}}{{\hline}}" for place in ("top", "mid", "bottom")) + "%",
         r"\ifdefined\bbbtable\else\newsavebox{\bbbtable}\fi",
         r"\sbox{\bbbtable}{\small\setlength{\tabcolsep}{3pt}%",
@@ -69,8 +71,8 @@ def _stacked(heading: str, side: str, wraps: bool) -> str:
     return rf"\begin{{tabular}}[b]{{@{{}}{side[0]}@{{}}}}" + r" \\ ".join(map(to_latex, lines)) + r"\end{tabular}"
 
 
-def _notes(name: str, needs: str) -> list[str]:
-    return [f"% Needs {needs}.", rf"% With the book's bbb.bib, \cite{{bbb-{name}}} credits it."]
+def _notes(key: str, needs: str) -> list[str]:
+    return [f"% Needs {needs}.", rf"% With the book's bbb.bib, \cite{{{key}}} credits it."]
 
 
 def _caption(text: str, label: str) -> list[str]:

@@ -34,7 +34,7 @@ def shipped_path(settings: Settings) -> Path | None:
 def shipped_record(settings: Settings) -> Record:
     if path := shipped_path(settings):
         return Record.load(path)
-    raise RecordError(f"no record is shipped for {settings}; train it with the profile 'quick' or 'paper'")
+    raise RecordError(f"no record is shipped for this run, so train it with the profile 'quick' or 'paper': {settings}")
 
 
 def find(settings: Settings, folder: Path, checksum: str) -> Path | None:
