@@ -1,5 +1,6 @@
 """A researcher changes one thing: the result says what it is of, and stands beside none of the paper's numbers."""
 
+import gzip
 import shutil
 from dataclasses import replace
 
@@ -69,12 +70,12 @@ def test_ordinary_networks_get_every_result_but_the_one_on_bayesian_weights(
     ]
 
 
-def test_images_that_are_sorted_by_class_are_refused(generated_data, monkeypatch):
-    digits = load_images(images := str(generated_data / "MNIST" / "raw"))
-    ordered = replace(digits, train_labels=digits.train_labels.sort().values)
-    monkeypatch.setattr("bbb_experiments.mnist.training.load_images", lambda *_: ordered)
+def test_images_that_are_sorted_by_class_are_refused(generated_data, tmp_path):
+    images = shutil.copytree(generated_data / "MNIST" / "raw", tmp_path / "images")
+    labels = gzip.decompress((path := images / "train-labels-idx1-ubyte.gz").read_bytes())
+    path.write_bytes(gzip.compress(labels[:8] + bytes(sorted(labels[8:]))))
     with pytest.raises(UserError, match="validation set, but it has other classes than the rest; shuffle"):
-        mnist.split(images=images)
+        load_images(str(images))
 
 
 def test_images_that_are_replaced_get_a_run_of_their_own(workspace, generated_data, tmp_path):

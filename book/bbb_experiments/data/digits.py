@@ -56,7 +56,13 @@ def load_images(images: str, folder: Path | str | None = None) -> Digits:
     files = files_in(Path(os.path.expanduser(images)), MNIST)
     if missing := [name for name in MNIST.digests if name not in files]:
         raise DataError(f"images must be mnist, fashion-mnist or a folder that holds {missing[0]}, got {images!r}")
-    return _load(files)[0]
+    labels = (digits := _load(files)[0]).train_labels.tolist()
+    if set(labels[: (cut := len(labels) * 5 // 6)]) != set(labels[cut:]):
+        raise DataError(
+            f"the last sixth of the training images in {images} is the validation set, but it has other classes than "
+            "the rest; shuffle the file"
+        )
+    return digits
 
 
 def _published(data_set: DataSet, twin: DataSet, folder: Path | str | None, allow_other: bool) -> Digits:

@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import CosineAnnealingLR
 import bbb
 from bbb.fast import for_inference
 from bbb_experiments.config import Config
-from bbb_experiments.data import DataError, load_images
+from bbb_experiments.data import load_images
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.runs import Arrays, Run
 
@@ -66,11 +66,6 @@ def split(
     """The last sixth of the training images validates. Pixels are divided by 126. ``size`` cuts each set short."""
     digits = load_images(images or "mnist", folder)
     cut = len(digits.train_labels) * 5 // 6
-    if images and set(digits.train_labels[:cut].tolist()) != set(digits.train_labels[cut:].tolist()):
-        raise DataError(
-            f"the last sixth of the training images in {images} is the validation set, but it has other classes than "
-            "the rest; shuffle the file"
-        )
     parts = (
         (digits.train_images[:cut], digits.train_labels[:cut]),
         (digits.train_images[cut:], digits.train_labels[cut:]),
