@@ -1,4 +1,4 @@
-"""How long each chapter takes. ``make book`` leaves ``_build/timings-PROFILE.json``; the copies here are from fresh clones."""
+"""How long each chapter takes. ``make book`` leaves ``_build/timings-PROFILE.json``, and the copies here had an empty output folder."""
 
 import json
 import math
