@@ -1,4 +1,4 @@
-"""As a kernel's PYTHONSTARTUP, this draws each figure for the page alone, and leaves its PDF, SVG and PNG files empty.
+"""As a kernel's PYTHONSTARTUP, this draws each figure coarsely and for the page alone, and leaves its PDF, SVG and PNG files empty.
 
 ``make book`` draws those of every chapter, and test_site.py checks them.
 """
@@ -8,7 +8,7 @@ def prepare():
     from bbb_experiments.presentation import Figure
 
     render = Figure.render
-    Figure.render = lambda self, suffix, profile, dpi=None: render(self, suffix, profile, dpi) if dpi else b""
+    Figure.render = lambda self, suffix, profile, dpi=None: render(self, suffix, profile, 30) if dpi else b""
 
 
 prepare()

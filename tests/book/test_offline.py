@@ -1,7 +1,9 @@
 """The command for a GPU machine with no network leaves evidence, however it ends."""
 
+import math
 import time
 from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 import test_chapters_run
@@ -45,3 +47,9 @@ def test_it_refuses_a_bundle_of_other_code(offline, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", ["run.py"])
     with pytest.raises(SystemExit, match="make bundle"):
         offline.main()
+
+
+def test_a_stop_ends_the_command_as_the_deadline_does(offline, monkeypatch, tmp_path):
+    monkeypatch.setattr(offline, "STOPPED", SimpleNamespace(is_set=(started := tmp_path / "started").exists))
+    sleeper = f"import os, time; os.symlink('.', {str(started)!r}); time.sleep(600)"
+    assert offline.python(["-c", sleeper], math.inf)[0] is None and started.exists()

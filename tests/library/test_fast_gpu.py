@@ -171,9 +171,11 @@ def test_a_nan_is_not_hidden(device):
     assert ours(*(part.to(device) for part in batch()), 0.1).isnan()
 
 
-def test_the_trial_passes_and_leaves_the_generator_alone(device):
+def test_the_trial_passes_even_under_inference_mode_and_leaves_the_generator_alone(device):
     state = torch.get_rng_state()
-    assert choice.trial(torch.empty(0, device=device).device) is None and torch.equal(torch.get_rng_state(), state)
+    with torch.inference_mode():
+        assert choice.trial(torch.empty(0, device=device).device) is None
+    assert torch.equal(torch.get_rng_state(), state)
 
 
 def stale_graph(work, x, y):
@@ -204,11 +206,6 @@ def test_a_failed_trial_is_reported_once(monkeypatch):
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert [choice.fault_on(torch.device("cuda", 99)) for _ in range(2)] == ["its numbers differ"] * 2
     assert len(caught) == 1 and "takes the slower plain one" in str(caught[0].message)
-
-
-def test_the_trial_passes_under_inference_mode(device):
-    with torch.inference_mode():
-        assert choice.trial(torch.empty(0, device=device).device) is None
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,7 @@ def assert_same_path(fused, plain, x, y, shares, noise=kernel_noise, atol=2e-6):
         assert (value - before[name]).abs().max() > 10 * atol, f"{name} moved too little for the comparison to count"
 
 
-@pytest.mark.parametrize("shares", ["uniform", "geometric"])
-@pytest.mark.parametrize("samples", [1, 3])
+@pytest.mark.parametrize(("samples", "shares"), [(1, "geometric"), (3, "uniform")])  # a step sees only its own share
 @pytest.mark.parametrize("optimiser", OPTIMISERS)
 @pytest.mark.parametrize("prior", PRIORS)
 def test_it_follows_autograd_over_many_steps(prior, optimiser, samples, shares):

@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -25,6 +26,7 @@ FOR_THE_BENCHMARK = 0.2  # of the time
 TAKES_DEVICE = re.compile(r"^ *def \w+\(.*\bdevice\b", re.MULTILINE)  # a test, or a fixture
 PASSED = 0, 5  # pytest's statuses: all passed, or none was chosen
 CHAPTER_TESTS = "test_papermill_runs_it_in_smoke_from_another_folder", "test_nbval_passes_it"
+STOPPED = threading.Event()  # by Ctrl-C or a scheduler's SIGTERM, which then act as the deadline does
 
 
 def code_digest():
@@ -47,13 +49,18 @@ def jobs():
 
 def python(arguments, deadline, **variables):
     """Its exit status and its output. At the deadline it is killed with all its children, and the status is None."""
-    if (seconds := deadline - time.monotonic()) <= 0:
+
+    def has_time():
+        return time.monotonic() < deadline and not STOPPED.is_set()
+
+    if not has_time():
         return None, ""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         options = {"stdout": output, "stderr": output, "cwd": ROOT, "env": os.environ | variables}
         process, status = subprocess.Popen([sys.executable, *arguments], start_new_session=True, **options), None
-        with suppress(subprocess.TimeoutExpired):
-            status = process.wait(seconds)
+        while status is None and has_time():
+            with suppress(subprocess.TimeoutExpired):
+                status = process.wait(0.2)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         output.seek(0)
@@ -135,4 +142,6 @@ def main():
 
 
 if __name__ == "__main__":
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, lambda *_: STOPPED.set())
     sys.exit(main())
