@@ -70,7 +70,9 @@ assert min(garments, misread) > 0.5, "The parts do not divide as their names sug
 # Verdict
 best_member, *_, worst_member = sorted(record.arrays["member_wrong"].mean(axis=1))
 short = runner.shipped_record(short_settings).summary
-assert max(outcomes, key=lambda method: short[method]["auroc"]) == "bayesian", "is the best at spotting garments"
+assert max(outcomes, key=lambda method: short[method]["auroc"]) == "bayesian", (
+    "it is then the best at spotting garments"
+)
 assert all(score["bayesian"][measure] < short["bayesian"][measure] for measure in ("auroc", "error")), (
     "The better classifier is the worse alarm"
 )

@@ -58,6 +58,9 @@ assert min(shipped(row, units).settings["lr"] for row in plans.BASELINES for uni
 controls = [runner.shipped_record(run) for run in mnist.controls("paper") if run.samples == 1]
 one_draw = statistics.mean_over_widths(controls, "mixture")
 
+five, *rivals = (shipped(row, 1200).summary["val_error"] for row in ("five-draws", "gaussian", "dropout"))
+assert max(rivals) < five, "dropout and the Gaussian prior are ahead of five draws"
+
 descent = {row: shipped(row, optimizer="sgd") for row in paper}
 descent_error = {row: record.summary["test_error"] for row, record in descent.items()}
 descent_p = {row: statistics.mcnemar(descent["mixture"], descent[row]) for row in paper}
@@ -74,6 +77,7 @@ end, last = curves.iloc[-50:].mean(), widest["mixture"].summary["last_test_error
 assert end.idxmin() in ("dropout", "dropout_adam") and end["dropout"] < end["mixture"] < end["sgd"], (
     "Here dropout ends lowest"
 )
+assert abs(end["sgd_adam"] - end["mixture"]) < 0.05, "Under Adam it draws level with the Bayesian one"
 assert end["sgd"] < curves["sgd"].rolling(50).mean().min() + 0.1, "its error stands still and does not rise"
 assert (curves[["sgd", "dropout", "mixture"]] < 2.5).idxmax().idxmin() == "sgd", "does learn first"
 assert end["mixture"] - last > (end["mixture"] - end["dropout"]) / 2, "Too few draws widen the gap"
@@ -89,7 +93,7 @@ assert spread["sgd"] < spread["dropout"] < spread["mixture"], "The Bayesian weig
 assert spread["sgd"] < first_spread, "already wider than the other baseline's last ones"
 assert spread["mixture"] < 1.1 * median_sigma, "the Bayesian spread is mostly the noise of the draw"
 assert shipped("dropout", 1200, "adam").arrays["weight_std"] > spread["mixture"], (
-    "Adam spreads them wider than the Bayesian ones"
+    "Trained by Adam, dropout's weights are wider than the Bayesian ones"
 )
 
 # The other networks, and the departures

@@ -52,7 +52,10 @@ assert validation["lost"] < 0.15 and validation["lost98"] < 0.3, "That still mee
 assert all(named(statistics.pruned_errors(record))["lost98"] < 0.15 for record in widest["mixture"]), (
     "removing 98% of the weights costs almost nothing"
 )
-assert all(mixture["at98"] < each["at98"] for each in drawn), "the closed form is best at 98%"
+assert all(mixture["at98"] < each["at98"] for each in drawn), "with the closed form, is best at 98%"
+assert all(drawn[1][cut] < each[cut] for cut in ("whole", "at95") for each in (mixture, drawn[0], control)), (
+    "five draws have the lowest error up to there"
+)
 assert abs(mixture["whole"] - statistics.mean(widest["mixture"])) > 0.01, (
     "The unpruned error differs from that in Table 1"
 )

@@ -63,7 +63,7 @@ SMALL_TARGETS = {
 _HEADLINE = {
     "fused": "Bayes by Backprop, fused step",
     "plain": "Bayes by Backprop, plain step",
-    "peer": "The fastest other library",
+    "peer": "The fastest other Bayes by Backprop",
     "dropout": "Dropout in ordinary torch",
     "products": "The matrix products alone",
 }

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 CLASSES = 10
+_COMMON = 50  # images: by chance, so many of a class all miss a sixth of the file once in 9,000 times
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,8 @@ def load_images(images: str, folder: Path | str | None = None) -> Digits:
     if missing := [name for name in MNIST.digests if name not in files]:
         raise DataError(f"images must be mnist, fashion-mnist or a folder that holds {missing[0]}, got {images!r}")
     labels = (digits := _load(files)[0]).train_labels.tolist()
-    if set(labels[: (cut := len(labels) * 5 // 6)]) != set(labels[cut:]):
+    in_both = set(labels[: (cut := len(labels) * 5 // 6)]) & set(labels[cut:])
+    if any(labels.count(label) >= _COMMON for label in set(labels) - in_both):
         raise DataError(
             f"the last sixth of the training images in {images} is the validation set, but it has other classes than "
             "the rest; shuffle the file"

@@ -45,13 +45,14 @@ def effort_table(searched: Sequence[Record]) -> Table:
 
 def best_table(searched: Sequence[Record]) -> Table:
     """For one stage of the search on MNIST."""
-    data = _errors(searched).groupby("Method", sort=False)["val_error"].agg(Best="min", Median="median", Worst="max")
+    errors = _errors(searched).groupby("Method", sort=False)["val_error"]
+    data = errors.agg(Settings="count", Best="min", Median="median", Worst="max")
     return Table(
         "mnist-search",
         "How far the settings move each method",
-        f"Validation error in percent on MNIST, over the settings of one stage of the search: {_stage(searched)}. Each has "
-        "one seed, and any that diverged is left out. The optimiser is Adam unless a row says otherwise.",
-        frame=data.map("{:.2f}".format),
+        f"Validation error in percent on MNIST, at the best epoch, for one stage of the search: {_stage(searched)}. "
+        "Each choice has one seed, and any that diverged is left out. The optimiser is Adam unless a row says otherwise.",
+        frame=data.map("{:.2f}".format).assign(Settings=data["Settings"]),
         data=data,
         records=searched,
         scale="short",
@@ -64,7 +65,8 @@ def stages_table(stages: Sequence[Sequence[Record]]) -> Table:
     return Table(
         "mnist-stages",
         "The best of each stage of the search",
-        "The lowest validation error in percent on MNIST, on one seed. The optimiser is Adam unless a row says otherwise.",
+        "The lowest validation error in percent on MNIST, at the best epoch and on one seed. The "
+        "optimiser is Adam unless a row says otherwise.",
         frame=data.map("{:.2f}".format, na_action="ignore").fillna("–"),
         data=data,
         records=[record for stage in stages for record in stage],
