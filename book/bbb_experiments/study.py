@@ -7,12 +7,13 @@ from itertools import product
 from typing import Any
 
 from bbb_experiments import published
+from bbb_experiments.bandit.settings import Bandit
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.regression.settings import Regression
 from bbb_experiments.runs import Settings
 
 FIRST_SEED = 10  # no search, pilot or other run has used these
-MNIST_SEEDS, REGRESSION_SEEDS = (range(FIRST_SEED, FIRST_SEED + count) for count in (3, 10))
+MNIST_SEEDS, REGRESSION_SEEDS, BANDIT_SEEDS = (range(FIRST_SEED, FIRST_SEED + count) for count in (3, 10, 15))
 
 _MNIST: dict[str, Any] = {
     "epochs": 600,
@@ -58,6 +59,15 @@ FIGURE5: dict[str, dict[str, Any]] = {
     "fixed-noise": {"lr": 0.01, "noise_sd": 0.05, "weight_decay": 1},
 }
 
+_BANDIT = {"steps": 50_000, "units": 100, "buffer": 4096, "updates": 64, "batch_size": 64, "reward_sd": 1}
+_THOMPSON = {"pi": 0.5, "neg_log_sigma1": 0, "neg_log_sigma2": 6, "init_sigma": 0.02, "kl_shares": "geometric"}
+FIGURE6: list[dict[str, Any]] = [
+    _THOMPSON | {"agent": "thompson", "samples": 1, "draws": 2, "init_mu_std": 0.1, "lr": 3e-5, "halving": 5000},
+    {"agent": "greedy", "epsilon": 0, "init_mu_std": 0.15, "lr": 1.5e-5, "halving": 5000},
+    {"agent": "greedy", "epsilon": 0.01, "init_mu_std": 0.2, "lr": 3e-6},
+    {"agent": "greedy", "epsilon": 0.05, "init_mu_std": 0.2, "lr": 9e-6, "halving": 5000},
+]
+
 
 def table1() -> list[Settings]:
     """The runs of Table 1 and Figures 2 and 3, a seed at a time."""
@@ -75,4 +85,8 @@ def figure5() -> list[Settings]:
     return [Regression(**_CURVE | own, method=method, seed=seed) for seed, (method, own) in runs]
 
 
-PARTS = {part.__name__: part for part in (table1, table2, figure5)}
+def figure6() -> list[Settings]:
+    return [Bandit(**_BANDIT | agent, optimizer="adam", seed=seed) for seed, agent in product(BANDIT_SEEDS, FIGURE6)]
+
+
+PARTS = {part.__name__: part for part in (table1, table2, figure5, figure6)}

@@ -21,12 +21,19 @@ def test_no_run_of_the_protocol_has_changed():
     assert digest(run for run in runs if run.experiment == "regression") == "1d8c9b6fdc07"
     assert digest(run for run in runs if getattr(run, "method", "") in ("sgd", "dropout")) == "fc5e5bad2cc4"
     assert digest(study.table2()) == "20830bbf46b5"
+    assert digest(study.figure6()) == "e32afb83fa0b"
 
 
 def test_the_mixture_is_the_pilots_winner_with_its_rate_scaled_to_the_full_length():
     winner = settings_of(min(searches.records("pilot-descent"), key=lambda record: record.summary["val_error"]))
     scoring = {"epochs": 600, "score_every": 20, "curve_samples": 30, "test_samples": 100, "test": True}
     assert winner.replace(lr=winner.lr / 6, seed=10, **scoring) in study.table1()
+
+
+def test_each_agent_is_the_winner_of_its_pilot():
+    ranked = searches.ranking(searches.records("pilot-bandit"), "projected")["settings"]
+    winners = {run.name: run.replace(steps=50_000, seed=10) for run in ranked[::-1]}
+    assert set(study.figure6()[:4]) == set(winners.values())
 
 
 def test_figure5_shows_the_studys_runs():

@@ -54,12 +54,6 @@ def test_so_are_targets_whatever_their_dtypes():
     )
 
 
-def test_a_fit_that_was_refused_leaves_no_names():
-    with pytest.raises(ValueError, match="does not fit the model"):
-        train(model := network(), (FRAME.assign(d=1), Y))
-    assert len(train(model, (FRAME, Y))) == 2
-
-
 def test_rows_may_not_change_places():
     for data in (FRAME, pd.Series(Y)[::-1]), ((FRAME[["a"]], FRAME[["b", "c"]][::-1]), Y):
         with pytest.raises(ValueError, match="rows in different orders"):

@@ -161,3 +161,6 @@ moved = (first_stage["Worst"] - first_stage["Best"]).nlargest(2).index
 assert set(moved) == {"Scale mixture", "Gaussian prior"}, (
     "the settings move the two priors more than they move any baseline"
 )
+
+pilot_winners = searches.ranking(searches.records("pilot-bandit"), "projected").drop_duplicates(["agent", "epsilon"])
+assert pilot_winners["halving"].count() == 3, "A falling rate did a little better for three agents of four"
