@@ -156,7 +156,7 @@ piloted = searches.frame(searches.records("pilot-descent"))
 pilot, [pilot_epochs] = piloted.groupby("optimizer")["val_error"].min(), set(piloted["epochs"])
 assert pilot["sgd"] > pilot["adam"] + 0.5, "Geometric shares do not rescue plain gradient descent"
 
-first_stage = searches.best_table(searches.records(searches.STAGES[0])).data
+first_stage = searches.best_table(searches.records(searches.STAGES[0])).frame.astype(float)
 moved = (first_stage["Worst"] - first_stage["Best"]).nlargest(2).index
 assert set(moved) == {"Scale mixture", "Gaussian prior"}, (
     "the settings move the two priors more than they move any baseline"
