@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn.parallel import DataParallel, DistributedDataParallel
 
 from bbb._torch.trees import Tree
+from bbb.posterior import posteriors
 
 
 def call(model: nn.Module, x: Tree) -> Any:
@@ -24,7 +25,8 @@ def call(model: nn.Module, x: Tree) -> Any:
             "a batch norm cannot train on a batch of one row; change batch_size, or set drop_last"
         ) from error
     except (TypeError, AttributeError) as error:
-        if not re.search("GaussianPosterior|'(Parameter|Tensor)' object is not callable", str(error)):
+        called_its_mean = re.search("'(Parameter|Tensor)' object is not callable", str(error)) and posteriors(model)
+        if not (called_its_mean or "GaussianPosterior" in str(error)):
             raise
         raise TypeError(
             f"the model reads a Bayesian layer's weight or bias as a tensor ({error}). Name that layer in convert's "

@@ -123,10 +123,9 @@ def _pin_recomputations(block: _Block) -> None:
     checkpoints = _enclosing_checkpoints()
     for checkpoint in checkpoints:
         _pin(checkpoint)
-    unrecorded = block.differentiable and not (
-        checkpoints or torch.is_grad_enabled() or torch.is_inference_mode_enabled()
-    )
-    if unrecorded and not torch._C._is_fwd_grad_enabled():  # which no_grad leaves on, and an autograd.Function does not
+    # Of all that turns forward gradients off, only inference mode is not an autograd.Function.
+    in_a_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+    if in_a_function and block.differentiable and not checkpoints:
         raise RuntimeError(
             "a Bayesian layer ran inside an autograd.Function. If its backward pass runs the layer again, it will see "
             "other weights, and the gradient will be wrong. Use torch.utils.checkpoint, which bbb can follow."

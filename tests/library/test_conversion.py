@@ -198,6 +198,11 @@ class Parent(nn.Module):
         return self.last(self.read(self.first, x))
 
 
+def test_an_ordinary_model_that_calls_a_tensor_gets_pythons_own_error():
+    with pytest.raises(TypeError, match="^'Parameter' object is not callable"):
+        bbb.sample_outputs(Parent(lambda layer, x: layer.weight(x)), torch.randn(2, 4))
+
+
 def test_an_input_named_weight_is_no_read_of_a_layer():
     model = Parent(lambda layer, x: layer(x["weight"]))
     assert counted_weights(check(model, {"weight": torch.randn(2, 4)})[0]) == 40
@@ -205,7 +210,12 @@ def test_an_input_named_weight_is_no_read_of_a_layer():
 
 @pytest.mark.parametrize(
     "read",
-    [lambda layer, x: linear(x, layer.weight), lambda layer, x: x @ layer.weight.t(), lambda layer, x: x + layer.bias],
+    [
+        lambda layer, x: linear(x, layer.weight),
+        lambda layer, x: x @ layer.weight.t(),
+        lambda layer, x: x + layer.bias,
+        lambda layer, x: x + layer.weight.mean(),
+    ],
 )
 def test_a_direct_read_is_refused_with_its_two_cures(read):
     model, x = Parent(read), torch.randn(2, 4)

@@ -164,9 +164,10 @@ def test_a_compiled_block_inside_a_reentrant_checkpoint_sees_the_draw(fused):
     assert_close(*map(flat, models))
 
 
-def test_a_layer_that_runs_out_of_the_draws_reach_is_refused():
+@pytest.mark.parametrize("gradients", [torch.no_grad, torch.enable_grad])
+def test_a_layer_that_runs_out_of_the_draws_reach_is_refused(gradients):
     class Recomputing(torch.autograd.Function):
-        forward = staticmethod(lambda ctx, x: layer(x))
+        forward = staticmethod(gradients()(lambda ctx, x: layer(x)))
 
     model = nn.Sequential(layer := network())
     model.forward = lambda x: in_another_thread(lambda: layer(x))
