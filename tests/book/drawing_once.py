@@ -7,8 +7,11 @@
 def prepare():
     from bbb_experiments.presentation import Figure
 
-    render = Figure.render
-    Figure.render = lambda self, suffix, profile, dpi=None: render(self, suffix, profile, 30) if dpi else b""
+    def coarsely(self, suffix, profile, dpi=None, render=Figure.render):
+        self.figure.set_layout_engine("none")
+        return render(self, suffix, profile, 30) if dpi else b""
+
+    Figure.render = coarsely
 
 
 prepare()

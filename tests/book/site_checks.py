@@ -130,12 +130,14 @@ def visit(context, address):
         yield page, faults
 
 
-def browser_faults(context, address):
+def browser_faults(context, address, may_scroll=("table",)):
     """What is wrong with a page, with everything on it unfolded: on the screen, and then on paper."""
     with visit(context, address) as (page, faults):
         page.evaluate(UNFOLD)
         faults += page.evaluate(PAGE_FAULTS)
-        faults += [f"cut off with no sign: {each['text']}" for each in page.evaluate(CUT_OFF) if not each["signed"]]
+        cut_off = page.evaluate(CUT_OFF)
+        faults += [f"cut off with no sign: {each['text']}" for each in cut_off if not each["signed"]]
+        faults += [f"too wide: {each['text']}" for each in cut_off if each["kind"] not in may_scroll]
         faults += [f"row label scrolls away: {label}" for label, seen in page.evaluate(LABELS_IN_VIEW) if not seen]
         page.emulate_media(media="print")
         page.set_viewport_size(PAPER)

@@ -15,9 +15,7 @@ from chapters import BOOK, install_cell, listed_pages
 from site_checks import (
     ARTICLES,
     CONTRAST,
-    CUT_OFF,
     PHONE,
-    UNFOLD,
     anchors,
     browser_faults,
     latex_faults,
@@ -34,6 +32,7 @@ from site_checks import (
 import bbb
 from bbb_experiments.results import RESULTS
 
+FITTING = ("index", "pruning", "bandits", "calibration", "true-posterior", "speed")  # no table on these may scroll
 FORMATS = {"figure": ["pdf", "svg", "png", "csv", "tex"], "table": ["csv", "tex", "md"]}
 
 
@@ -74,7 +73,7 @@ def assert_no_faults(faults):
 
 @pytest.mark.parametrize("page", [page.stem for page in listed_pages()])
 def test_a_page_has_no_fault_in_the_browser(page, address, phone):
-    assert_no_faults({page: browser_faults(phone, f"{address}{page}.html")})
+    assert_no_faults({page: browser_faults(phone, f"{address}{page}.html", () if page in FITTING else ("table",))})
 
 
 @pytest.mark.parametrize(
@@ -97,22 +96,6 @@ def test_each_place_that_the_search_puts_first_exists(site, config):
     for target in yaml.safe_load(config.read_text(encoding="utf-8"))["sphinx"]["config"]["search_first"]:
         page, _, anchor = target.partition("#")
         assert (anchor or "main-content") in anchors(site / f"{page}.html")
-
-
-@pytest.mark.parametrize("name", ["method", "api"])
-def test_no_equation_needs_to_scroll(name, address, phone):
-    with visit(phone, f"{address}{name}.html") as (page, _):
-        page.evaluate(UNFOLD)
-        assert page.locator("mjx-container[display]").count() > 3
-        assert [each["text"] for each in page.evaluate(CUT_OFF) if each["kind"] == "equation"] == []
-
-
-@pytest.mark.parametrize("name", ["index", "pruning", "bandits", "calibration", "true-posterior", "speed"])
-def test_the_tables_fit_a_phone(name, address, phone):
-    with visit(phone, f"{address}{name}.html") as (page, _):
-        page.evaluate(UNFOLD)
-        hidden = page.locator(".exhibit-table").evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")
-        assert max(hidden) <= 1
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])

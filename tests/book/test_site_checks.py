@@ -48,7 +48,7 @@ def test_faults_in_the_browser(faulty):
         faults = browser_faults(browser.new_context(viewport=PHONE), address + faulty.name)
     expected = ["bad maths", "bad maths", "broken image", "console", "cut off in print", "cut off with no sign"]
     expected += ["no alt text", "not typeset", "raw TeX", "row label scrolls away", "script error", "scrolls sideways"]
-    assert kinds(faults) == [*expected, "stray list", "stray list"], "\n".join(faults)
+    assert kinds(faults) == [*expected, "stray list", "stray list", "too wide"], "\n".join(faults)
 
 
 def test_faulty_links(faulty):

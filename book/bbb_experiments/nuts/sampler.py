@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from bbb_experiments.errors import MissingExtra
 from bbb_experiments.nuts.network import potential
@@ -43,7 +43,7 @@ def diagnose(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _normal_scores(draws: np.ndarray) -> np.ndarray:
-    ranks = rankdata(draws.reshape(-1, draws.shape[-1]), axis=0)
+    ranks = scipy.stats.rankdata(draws.reshape(-1, draws.shape[-1]), axis=0)
     return ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4)).reshape(draws.shape)
 
 

@@ -11,9 +11,9 @@ The distribution is an equal mixture of Gaussians, one for each draw of the weig
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 import torch
 from scipy.special import logsumexp
-from scipy.stats import norm
 from torch import nn
 
 import bbb
@@ -42,7 +42,7 @@ def outcomes(predict: Predictor, data: Points, seed: int) -> Arrays:
     """The arrays listed above, for a model that was fitted to this seed's ``data``."""
     x, y = (column[:, 0] for column in held_out_data(seed))
     means, sigma = predict(np.concatenate([GRID, x])[:, None])
-    fresh = norm(means[:, len(GRID) :].astype(float), sigma[len(GRID) :])
+    fresh = scipy.stats.norm(means[:, len(GRID) :].astype(float), sigma[len(GRID) :])
     return {
         "x": data[0][:, 0],
         "y": data[1][:, 0],
@@ -70,7 +70,7 @@ def scores(arrays: Arrays, start: float, end: float) -> tuple[float, float]:
 
 def collapsed(arrays: Arrays) -> bool:
     """Whether, on the data's range, the fit is worse than a Gaussian that ignores the input."""
-    return bool(scores(arrays, 0, EDGE)[0] > norm.entropy(scale=arrays["y"].std()))
+    return bool(scores(arrays, 0, EDGE)[0] > scipy.stats.norm.entropy(scale=arrays["y"].std()))
 
 
 def band_summary(arrays: Arrays) -> dict[str, float]:
