@@ -26,7 +26,7 @@ from bbb_experiments.workspace import Workspace
 
 _SIDE = (
     " Figures and tables show these runs, but the prose describes the full-length ones that ship with the book. The "
-    "searches, the sliders and the benchmark are read from shipped records too."
+    "searches, the sliders, the variants of pruning and the benchmark are read from shipped records too."
 )
 _PROFILES = {
     "recorded": "Small experiments ran as the page was made. Long ones are read from records that ship with the book.",

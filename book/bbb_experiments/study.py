@@ -1,4 +1,4 @@
-"""The study: the runs on which the verdicts will rest. The book's page "The study's protocol" says it in words.
+"""The study: the runs on which the verdicts rest. The book's page "The study's protocol" says it in words.
 
 Every setting is written out, so that no change of a default or of another plan can move it.
 """
@@ -7,10 +7,7 @@ from itertools import product
 from typing import Any
 
 from bbb_experiments import published
-from bbb_experiments.bandit.settings import Bandit
-from bbb_experiments.mnist.settings import Mnist
-from bbb_experiments.regression.settings import Regression
-from bbb_experiments.runs import Settings
+from bbb_experiments.registry import settings_class
 
 FIRST_SEED = 10  # no search, pilot or other run has used these
 MNIST_SEEDS, REGRESSION_SEEDS, BANDIT_SEEDS = (range(FIRST_SEED, FIRST_SEED + count) for count in (3, 10, 15))
@@ -59,7 +56,15 @@ FIGURE5: dict[str, dict[str, Any]] = {
     "fixed-noise": {"lr": 0.01, "noise_sd": 0.05, "weight_decay": 1},
 }
 
-_BANDIT = {"steps": 50_000, "units": 100, "buffer": 4096, "updates": 64, "batch_size": 64, "reward_sd": 1}
+_BANDIT = {
+    "steps": 50_000,
+    "stretch": 500,
+    "units": 100,
+    "buffer": 4096,
+    "updates": 64,
+    "batch_size": 64,
+    "reward_sd": 1,
+}
 _THOMPSON = {"pi": 0.5, "neg_log_sigma1": 0, "neg_log_sigma2": 6, "init_sigma": 0.02, "kl_shares": "geometric"}
 FIGURE6: list[dict[str, Any]] = [
     _THOMPSON | {"agent": "thompson", "samples": 1, "draws": 2, "init_mu_std": 0.1, "lr": 3e-5, "halving": 5000},
@@ -69,24 +74,25 @@ FIGURE6: list[dict[str, Any]] = [
 ]
 
 
-def table1() -> list[Settings]:
+def table1() -> list[Any]:
     """The runs of Table 1 and Figures 2 and 3, a seed at a time."""
     runs = product(MNIST_SEEDS, published.WIDTHS, TABLE1.values())
-    return [Mnist(**_MNIST | row, units=units, seed=seed) for seed, units, row in runs]
+    return [settings_class("mnist")(**_MNIST | row, units=units, seed=seed) for seed, units, row in runs]
 
 
-def table2() -> list[Settings]:
+def table2() -> list[Any]:
     """The runs of Table 2 and Figure 4."""
-    return [Mnist(**_MNIST | TABLE2, units=1200, seed=seed) for seed in MNIST_SEEDS]
+    return [settings_class("mnist")(**_MNIST | TABLE2, units=1200, seed=seed) for seed in MNIST_SEEDS]
 
 
-def figure5() -> list[Settings]:
+def figure5() -> list[Any]:
     runs = product(REGRESSION_SEEDS, FIGURE5.items())
-    return [Regression(**_CURVE | own, method=method, seed=seed) for seed, (method, own) in runs]
+    return [settings_class("regression")(**_CURVE | own, method=method, seed=seed) for seed, (method, own) in runs]
 
 
-def figure6() -> list[Settings]:
-    return [Bandit(**_BANDIT | agent, optimizer="adam", seed=seed) for seed, agent in product(BANDIT_SEEDS, FIGURE6)]
+def figure6() -> list[Any]:
+    runs = product(BANDIT_SEEDS, FIGURE6)
+    return [settings_class("bandit")(**_BANDIT | agent, optimizer="adam", seed=seed) for seed, agent in runs]
 
 
 PARTS = {part.__name__: part for part in (table1, table2, figure5, figure6)}

@@ -81,9 +81,11 @@ def test_the_headline_errors_are_the_papers_and_the_records():
     for row, paper in published.TABLE1.items():
         seeds = networks[row]
         assert f"| {SHORT_LABELS[row]} | {paper[1200]:.2f} | {statistics.mean(seeds):.2f} | {len(seeds)} |" in README
-    seeds = networks["mixture"]
-    pruned = statistics.mean_pruned_errors(seeds)
-    assert f"removed | {published.TABLE2[0.98]:.2f} | {pruned[0.98]:.2f} | {len(seeds)} |" in README
+    seeds = [runner.shipped_record(run) for run in mnist.pruned("paper")]
+    pruned, paper = statistics.mean_pruned_errors(seeds), published.TABLE1["mixture"][1200]
+    assert f"| Five draws | {paper:.2f} | {statistics.mean(seeds):.2f} | {len(seeds)} |" in README
+    for share in 0.95, 0.98:
+        assert f"{share:.0%} of the weights removed | {published.TABLE2[share]:.2f} | {pruned[share]:.2f} |" in README
     assert f"miss {pruned[0]:.2f}% when whole" in README
 
 
@@ -97,9 +99,9 @@ def test_an_experiment_can_be_added_as_it_says(tmp_path):
     (package / "toy/__init__.py").write_text(code)
     registry = package / "registry.py"
     registry.write_text(registry.read_text().replace("EXPERIMENTS = {", "EXPERIMENTS = {" + line))
-    for arguments in re.findall(r"^\.venv/bin/bbb-reproduce (.*)", CONTRIBUTING, re.MULTILINE):
-        result = run(sys.executable, "-m", "bbb_experiments.cli", *shlex.split(arguments), cwd=tmp_path)
-        assert_succeeded(result)
+    commands = [*map(shlex.split, re.findall(r"^\.venv/bin/bbb-reproduce (.*)", CONTRIBUTING, re.MULTILINE))]
+    in_turn = f"from bbb_experiments.cli import main; assert not any(map(main, {commands}))"
+    assert_succeeded(result := run(sys.executable, "-c", in_turn, cwd=tmp_path))
     assert "Records: 3 passed." in result.stdout
     assert len((tmp_path / "bbb-results/losses.csv").read_text().splitlines()) == 4
 

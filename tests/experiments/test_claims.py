@@ -8,7 +8,7 @@ from scipy import stats
 
 from bbb_experiments import claims, mnist, published
 from bbb_experiments.claims.catalogue import CLAIMS
-from bbb_experiments.claims.conditions import Condition, every, interval_of_mean, noise_of_difference, noise_of_means
+from bbb_experiments.claims.conditions import Condition, Estimate, every, noise_of_difference, noise_of_means
 from bbb_experiments.claims.verdicts import NOT_REPRODUCED, NOT_RUN, PARTLY, REPRODUCED, decide
 from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
@@ -64,9 +64,12 @@ def modes(*parts):
 
 
 def pruning(*percent):
-    return lambda run: record(
-        run, labels=np.zeros(10_000), fractions=[0, 0.75, 0.95, 0.98], pruned_snr=np.array(percent) / 100
-    )
+    wrong = np.arange(10_000) < np.round(100 * np.array(percent))[:, None]
+    return lambda run: record(run, fractions=[0, 0.75, 0.95, 0.98], pruned_wrong=wrong)
+
+
+def by_seed(*makers):
+    return lambda run: makers[run.seed % 10](run)
 
 
 def bands(bayesian, ordinary):
@@ -85,6 +88,7 @@ def each_seed(name, *values):
     return lambda run: record(run, {name: values[run.seed]})
 
 
+ONE_MODE, TWO_MODES = modes((1, 0)), modes((0.75, -1), (0.25, 0.5))
 CASES = [
     ("table1", errors(), REPRODUCED),
     ("table1", errors(mixture=(1.51, 1.49, 1.47), sgd=(2.08, 2.09, 2.13)), REPRODUCED),
@@ -106,10 +110,13 @@ CASES = [
     ("figure3", spreads(mixture=3, dropout=2, sgd=1), REPRODUCED),
     ("figure3", spreads(mixture=3, dropout=1, sgd=2), PARTLY),
     ("figure3", spreads(mixture=2, dropout=1, sgd=3), NOT_REPRODUCED),
-    ("figure4", modes((0.75, -1), (0.25, 0.5)), REPRODUCED),
+    ("figure4", TWO_MODES, REPRODUCED),
     ("figure4", modes((0.1, -1), (0.9, 0.5)), PARTLY),
     ("figure4", modes((0.5, 0), (0.5, 0.5)), NOT_REPRODUCED),
     ("figure4", modes((1, 0), (0.001, -5)), NOT_REPRODUCED),
+    ("figure4", by_seed(ONE_MODE, TWO_MODES, TWO_MODES), REPRODUCED),
+    ("figure4", by_seed(TWO_MODES, ONE_MODE, ONE_MODE), NOT_REPRODUCED),
+    ("table2", by_seed(*[pruning(1.3, 1.3, 1.3, 1.3)] * 2, pruning(1.3, 1.3, 1.8, 1.8)), NOT_REPRODUCED),
     ("table2", pruning(1.55, 1.65, 1.70, 1.85), REPRODUCED),
     ("table2", pruning(1.24, 1.35, 1.29, 1.39), PARTLY),
     ("table2", pruning(1.24, 1.24, 1.29, 1.55), PARTLY),
@@ -172,7 +179,8 @@ def test_the_cost_of_a_step_is_within_noise_if_the_rounds_scatter(jitter, expect
         ("figure2", curves(), False),
         ("figure2", curves(mixture_end=1.41), True),
         ("figure3", spreads(mixture=2, dropout=1, sgd=3), False),
-        ("figure4", modes((0.75, -1), (0.25, 0.5)), False),
+        ("figure4", TWO_MODES, False),
+        ("figure4", by_seed(TWO_MODES, ONE_MODE, ONE_MODE), True),
         ("table2", pruning(1.24, 1.24, 1.40, 1.40), True),
         ("table2", pruning(1.24, 1.24, 9.00, 9.00), False),
         ("figure5", bands([9] * 5, [1] * 5), False),
@@ -202,9 +210,36 @@ def test_the_measures_of_noise_are_the_usual_intervals():
     half = stats.ttest_1samp(seeds, 0).confidence_interval().high - 3
     assert noise_of_means([seeds, [5.0]]) == pytest.approx([half, half * 3**0.5])
     assert noise_of_means([[5.0]]) == [np.inf]
-    sample = np.random.default_rng(1).normal(size=400)
-    assert interval_of_mean(sample) == pytest.approx(stats.ttest_1samp(sample, 0).confidence_interval(), abs=0.005)
     assert noise_of_difference(1.0, 10_000) == pytest.approx(0.196, abs=1e-3)  # 100 images, give or take 19.6
+
+
+def test_the_studys_interval_of_many_seeds_is_students():
+    sample = np.random.default_rng(1).normal(size=400)
+    found = Estimate.of(sample)
+    assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(sample, 0).confidence_interval(), abs=0.005)
+    assert f"{Estimate(-0.001, -0.1, 0.1):.2f}" == "0.00 (−0.10 to 0.10)"
+
+
+def test_the_studys_interval_draws_the_seeds_and_the_images_again():
+    generator = np.random.default_rng(1)
+    wrong = generator.random(500) * generator.uniform(0.5, 1.5, (3, 500)) < [[0.08], [0.1], [0.12]]
+    naive = [wrong[generator.integers(3, size=3)][:, generator.integers(500, size=500)].mean() for _ in range(5000)]
+    found = Estimate.of(wrong)
+    assert (found.low, found.high) == pytest.approx(np.percentile(naive, [2.5, 97.5]), abs=0.002)
+
+
+def test_pruning_is_judged_on_the_images_that_it_changes():
+    """Unpaired, two errors of 1.5% would differ by up to a third of a point."""
+    verdict = decide(BY_ID["table2"], [pruning(1.2, 1.2, 1.21, 1.21)(run) for run in BY_ID["table2"].needs()])
+    assert not verdict.within_noise and "0.00 (0.00 to 0.00) at 75%, 0.01 (0.00 to 0.03) at 95%" in verdict.ours
+
+
+def widest_where(holding, folder):
+    """Runs in which the Bayesian weights spread widest in these cells alone."""
+    runs = [*mnist.plan("paper"), *mnist.controls("paper")]
+    for run, cell in zip(runs, statistics.places(runs), strict=True):
+        record(run, weight_std=3 if cell in holding else 1 if run.prior else 2).save(folder / "records")
+    return Workspace.open("paper", folder)
 
 
 @pytest.mark.parametrize(
@@ -214,29 +249,16 @@ def test_the_measures_of_noise_are_the_usual_intervals():
         ({("gaussian", 1200, "adam")}, "depends on the prior"),
         ({("control", 1200, "adam")}, "depends on the prior"),
         ({("mixture", 400, "sgd"), ("local", 400, "adam")}, "depends on the optimiser and the estimator"),
-        ({("two-draws", 1200, "adam")}, "depends on the estimator"),
-        ({("five-draws", 1200, "adam")}, "depends on the estimator"),
         ({("two-draws", 1200, "adam"), ("control", 1200, "adam")}, "depends on the estimator"),  # which they share
         ({("mixture", 400, "sgd"), ("control", 400, "adam")}, ""),  # it is the width that matters
         ({("scaled", 1200, "adam")}, ""),  # another objective
     ],
 )
 def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected, tmp_path):
-    runs = mnist.all_runs("paper")
-    for run, cell in zip(runs, statistics.places(runs), strict=True):
-        pruned = 1.3 if cell in holding else 9.0
-        pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
-    [verdict] = claims.judge(Workspace.open("paper", tmp_path), "table2")
+    [verdict] = claims.judge(widest_where(holding, tmp_path), "figure3")
     assert verdict.verdict == NOT_REPRODUCED
     assert verdict.qualifiers == "; ".join(filter(None, [expected, "on our settings"]))
-    assert all("the main condition holds: 1.30 / 1.30 / 1.30" in str(each) for each in verdict.depends_on)
-
-
-def test_pruning_is_judged_on_the_mean_over_the_seeds():
-    first = BY_ID["table2"].needs()[0]
-    seeds = pruning(1.3, 1.3, 1.3, 1.3)(first), pruning(1.3, 1.3, 1.7, 1.7)(first.replace(seed=1))
-    verdict = decide(BY_ID["table2"], seeds)
-    assert verdict.verdict == NOT_REPRODUCED and verdict.ours.startswith("1.30 / 1.30 / 1.50 / 1.50")
+    assert all("the main condition holds: standard deviations" in str(each) for each in verdict.depends_on)
 
 
 def test_a_curve_is_judged_on_the_epochs_that_were_scored():
@@ -336,11 +358,8 @@ def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
 
 
 def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
-    for run in mnist.all_runs("paper"):
-        pruned = 1.35 if run.samples == 2 else 9.0
-        pruning(1.3, 1.3, pruned, pruned)(run).save(tmp_path / "records")
-    rows = claims.table(Workspace.open("paper", tmp_path), "table2").frame
-    assert rows["Ours"].tolist() == ["1.30% → 9.00%", "1.30% → 1.35%"]
+    rows = claims.table(widest_where({("two-draws", 1200, "adam")}, tmp_path), "figure3").frame
+    assert rows["Ours"][1] == "The Bayesian network's" != rows["Ours"][0]
     assert "two draws" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"
 
 

@@ -114,13 +114,13 @@ def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
     first_seed = mnist.table2(records, "smoke").data.at[0.0, "mixture, seed 0"]
     assert first_seed == pytest.approx(mixture.summary["last_test_error"])
     pruned = mnist.pruning.curves(records)
-    assert pruned[0.0]["mixture", "snr"] == pytest.approx(statistics.mean([mixture, second], "last_test_error"))
+    assert pruned[0.0]["control", "snr"] == pytest.approx(statistics.mean([mixture, second], "last_test_error"))
     assert pruned[0.0]["dropout", "magnitude"] == pytest.approx(dropout.summary["last_test_error"])
-    assert pruned[0.75]["mixture", "snr"] < pruned[0.75]["mixture", "random"]
+    assert pruned[0.75]["control", "snr"] < pruned[0.75]["control", "random"]
     np.testing.assert_allclose(mnist.figure2(records, "smoke").data["sgd"], 100 * sgd.arrays["test_error"])
     assert (mnist.figure3(records, "smoke").data.sum() * 0.005).tolist() == pytest.approx([1, 1, 1])
     figure4 = mnist.figure4(records, "smoke")
-    assert figure4.data["density"].sum() * 0.02 == pytest.approx(1, abs=1e-3)
+    assert (0.02 * figure4.data.groupby("seed")["density"].sum()).tolist() == pytest.approx([1, 1], abs=1e-3)
     assert figure4.figure.axes[1].get_xlim() == (-7.5, 2)  # the paper's
     assert mixture.arrays["snr_counts"].sum() == 785 * 24 + 25 * 24 + 25 * 10
 
@@ -174,15 +174,11 @@ def test_the_paper_profile_is_the_papers_protocol():
     cells = [(run.row, run.units) for run in runs if run.optimizer == "adam"]
     assert {(row, units) for row in (*published.TABLE1, "scaled") for units in (400, 800, 1200)} < set(cells)
     assert cells.count(("mixture", 400)) == cells.count(("dropout", 400)) == 3
-    assert {run.seed for run in mnist.pruned("paper") if run.closed_form} == set(range(cells.count(("mixture", 1200))))
-    assert {run.units for run in mnist.widest("paper")} == {1200}
 
 
-def test_the_mixture_has_one_recipe_at_every_width_and_in_both_tables():
+def test_the_mixture_has_one_recipe_at_every_width():
     runs = [run for run in mnist.plan("paper") if (run.row, run.optimizer) == ("mixture", "adam")]
-    [pruned] = (run for run in mnist.widest("paper") if run.row == "mixture")
-    assert pruned in runs and pruned.curve_samples
-    assert {run.replace(units=1200, seed=0) for run in runs} == {pruned}
+    assert len({run.replace(units=1200, seed=0) for run in runs}) == 1
 
 
 def test_the_closed_form_has_a_control_with_the_papers_estimator_at_every_width():
@@ -201,7 +197,7 @@ def test_a_control_has_its_own_row_only_beside_other_settings():
 
     assert rows(control, headline, twice) == ["control", "mixture", "two-draws"]
     assert rows(control, twice) == ["control", "two-draws"]
-    assert rows(twice, twice.replace(samples=5)) == ["two-draws", "five-draws"]
+    assert rows(twice, mnist.pruned("paper")[0]) == ["two-draws", "five-draws"]
     assert rows(control, control.replace(seed=1), headline.replace(units=400)) == ["mixture"] * 3
     assert rows(control, mnist.recipe("mixture", "paper", 1200, optimizer="sgd")) == ["mixture"] * 2
     assert rows(mnist.recipe("mixture", "paper"), Mnist(seed=7)) == ["mixture"] * 2
@@ -229,7 +225,7 @@ def test_a_row_is_judged_under_one_optimiser(row, by_adam, by_descent, expected)
 
 
 def test_the_table_of_settings_has_a_line_for_each_recipe():
-    frame = mnist.settings_table(mnist.all_runs("paper"), "paper").frame
+    frame = mnist.settings_table([*mnist.plan("paper"), *mnist.controls("paper")], "paper").frame
     settings = dict(frame.to_numpy())
     assert len(settings) == len(frame)
     assert "`samples=2`" in settings["Two draws"] and "closed_form" in settings["Scale mixture"]

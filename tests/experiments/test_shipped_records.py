@@ -6,6 +6,7 @@ import pytest
 
 from bbb_experiments import bandit, bench, calibration, mnist, published, registry, regression, study
 from bbb_experiments.cli import main
+from bbb_experiments.errors import UserError
 from bbb_experiments.records import SHIPPED, load_all
 from bbb_experiments.runs import Run, runner, settings_of
 from bbb_experiments.runs.verify import gap
@@ -16,7 +17,7 @@ def read_by_the_book():
     """The keys of the records that some page reads, or that the study has made so far. A search is read from its table."""
     [comparison] = calibration.plan("paper")
     runs = [run for name in registry.planned() for run in registry.function(name, "plan")("paper")]
-    runs += [mnist.plans.short(), mnist.plans.DIVERGED, *bandit.plans.two_buffers()]
+    runs += [mnist.plans.short(), mnist.plans.short_pruned(), mnist.plans.DIVERGED, *bandit.plans.two_buffers()]
     runs += [*regression.plan("paper"), *regression.plans.explored()]
     runs += [*comparison.networks, *calibration.plan("quick")]
     runs += filter(runner.shipped_path, (run for part in study.PARTS.values() for run in part()))
@@ -116,9 +117,30 @@ def test_runs_by_adam_alone_fill_the_same_exhibits(narrowest):
     assert all("The optimiser is Adam." in each.caption for each in (table, curves))
 
 
-def test_table2_gives_the_mean_and_the_range_over_the_seeds(narrowest):
-    seeds = [runner.shipped_record(mnist.recipe("mixture", "paper", 400, seed)) for seed in range(3)]
-    errors = [100 * record.arrays["pruned_snr"][-2] for record in seeds]
-    last = mnist.table2(narrowest, "paper").frame.iloc[-1]
-    assert last["Ours"] == f"**{sum(errors) / 3:.2f}**"
-    assert last["Range over seeds"] == f"{min(errors):.2f}–{max(errors):.2f}"
+def test_table2_gives_the_mean_and_the_range_over_the_studys_seeds():
+    errors = [100 * runner.shipped_record(run).arrays["pruned_wrong"][-2].mean() for run in study.table2()]
+    table = mnist.table2([runner.shipped_record(run) for run in mnist.pruned("paper")], "paper")
+    assert table.frame["Ours"].iloc[-1] == f"**{sum(errors) / 3:.2f}**"
+    assert table.frame["Range over seeds"].iloc[-1] == f"{min(errors):.2f}–{max(errors):.2f}"
+    assert "the paper's estimator, 5 draws a step and Adam" in table.caption
+
+
+def test_our_variant_is_never_shown_as_the_papers_estimator():
+    records = [runner.shipped_record(run) for run in [*mnist.pruned("paper"), *mnist.plans.variants()]]
+    table, closed = (
+        mnist.estimators_table(records, "paper"),
+        [each for each in records if each.settings.get("closed_form")],
+    )
+    assert list(table.frame.index) == [
+        "Five draws",
+        "Two draws",
+        "One draw",
+        "Closed form",
+        "Gradient descent",
+        "Gaussian prior",
+    ]
+    assert table.data.at["slab", 0] == pytest.approx(mnist.statistics.mean(closed, "last_test_error"))
+    assert all("our closed-form estimator" in draw(closed, "paper").caption for draw in (mnist.table2, mnist.figure4))
+    assert "“Two draws” instead has 2 draws a step. " in table.caption
+    with pytest.raises(UserError, match="are of the scale mixture"):
+        mnist.table2([each for each in records if each.settings["method"] == "gaussian"], "paper")

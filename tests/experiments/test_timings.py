@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bbb_experiments import calibration, mnist, timings
+from bbb_experiments import calibration, mnist, regression, timings
 from bbb_experiments.runs import runner
 
 
@@ -36,11 +36,12 @@ def test_under_paper_a_chapter_pays_for_the_runs_that_it_shares(seconds, chapter
 
 
 @pytest.mark.parametrize("profile", ["smoke", "quick"])
-def test_pruning_pays_for_its_part_of_the_classification_chapter(seconds, profile):
-    shared, every = (sum(run.relative_cost() for run in plan(profile)) for plan in (mnist.pruned, mnist.plan))
+def test_the_front_page_pays_for_its_part_of_the_regression_chapter(seconds, profile):
+    plans = regression.first_seed, regression.compared
+    shared, every = (sum(run.relative_cost() for run in plan(profile)) for plan in plans)
     build, alone = built(profile), seconds[f"{profile} (s)"]
-    assert alone["pruning"] == pytest.approx(build["pruning"] + build["classification"] * shared / every)
-    assert alone["classification"] == build["classification"]
+    assert alone["index"] == pytest.approx(build["index"] + build["regression"] * shared / every)
+    assert alone["regression"] == build["regression"]
 
 
 def test_under_recorded_nothing_is_added(seconds):
@@ -50,7 +51,7 @@ def test_under_recorded_nothing_is_added(seconds):
 def test_the_whole_book_counts_a_shared_run_once(seconds):
     assert seconds.at[timings.ALL, "quick (s)"] == sum(built("quick").values())
     paper = seconds["paper, one core (s)"]
-    assert paper["classification"] < paper[timings.ALL] < paper.drop([timings.ALL, "pruning"]).sum()
+    assert paper["classification"] < paper[timings.ALL] < paper.drop(timings.ALL).sum()
 
 
 def test_every_chapter_has_a_time_under_every_profile(seconds):

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bbb_experiments import bandit, claims, published
+from bbb_experiments import bandit, claims, published, study
 from bbb_experiments.config import Config
 from bbb_experiments.mnist import statistics
 
 verdicts = {each.id: each for each in claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1))}
 total, count = len(verdicts), Counter(each.verdict for each in verdicts.values())
-assert all(each.caveat for each in verdicts.values() if each.verdict == "not reproduced"), "a failure may be ours"
-assert verdicts["figure5"].verdict != "not reproduced", "the uncertainty does grow beyond the data"
-assert verdicts["table2"].verdict == "reproduced", "Pruning held"
+studied = {run for part in study.PARTS.values() for run in part()}
+from_the_study = {name for name, claim in claims.RULES.items() if claim.needs and studied.issuperset(claim.needs())}
+assert from_the_study == {"table2", "figure4", "figure5"}, "The verdicts on pruning and on the curve come from"
+assert verdicts["figure5"].verdict != "not reproduced", "The uncertainty does grow beyond the data"
+assert verdicts["table2"].verdict == "partly", "can spare 95% of its weights, but not 98%"
 
 error = {row: statistics.mean_over_widths(verdicts["like-dropout"].records, row) for row in ("mixture", "dropout")}
 paper = {row: float(np.mean([*published.TABLE1[row].values()])) for row in error}

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bbb_experiments import bandit, mnist, published, regression
+from bbb_experiments import bandit, mnist, published, regression, study
 from bbb_experiments.claims import rules
-from bbb_experiments.claims.rules import Finding, Records, listed, pruned
+from bbb_experiments.claims.rules import Finding, Records, listed
 from bbb_experiments.claims.variations import Needs, Variation, of_training, of_training_and_prior
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
 
@@ -126,23 +126,19 @@ CLAIMS = (
         "figure4",
         "Signal-to-noise has two modes",
         "as drawn in its Figure 4",
-        "the density has two peaks, the lower at least 1% of the higher, with a dip under 90% of the lower",
-        "the 75% cut lies between them",
-        _widest("mixture"),
+        "on most seeds the density has two peaks, the lower at least 1% of the higher, with a dip under 90% of the lower",
+        "on most seeds the 75% cut lies between them",
+        study.table2,
         rules.figure4,
-        of_training_and_prior(),
-        _SLAB,
     ),
     Claim(
         "table2",
         "Pruning costs almost nothing",
-        pruned(TABLE2),
+        f"{listed(TABLE2.values())}% with {listed(TABLE2, '.0%')} removed",
         "the unpruned error is at most 1.55%, and rises by at most 0.15 points at 95%",
         "it rises by at most 0.10 points at 75% and 0.30 at 98%",
-        _widest("mixture"),
+        study.table2,
         rules.table2,
-        of_training_and_prior(),
-        _SLAB,
     ),
     Claim(
         "figure5",

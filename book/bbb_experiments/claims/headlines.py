@@ -7,6 +7,7 @@ import numpy as np
 
 from bbb_experiments import bandit, bench, published
 from bbb_experiments.claims import rules
+from bbb_experiments.claims.conditions import Estimate
 from bbb_experiments.claims.rules import Records
 from bbb_experiments.mnist import statistics
 from bbb_experiments.presentation import LABELS
@@ -50,10 +51,17 @@ def _winner(records: Records, score: Callable[[dict], float]) -> Pair:
     return _BAYES, {"sgd": "The plain network's", "dropout": "Dropout's"}.get(row, _BAYES)
 
 
+def _modes(records: Records) -> Pair:
+    two = sum(statistics.snr_modes(record) is not None for record in records)
+    found, seeds = ("Two", two) if 2 * two > len(records) else ("One", len(records) - two)
+    return "Two", f"{found}, on {seeds} of {len(records)} seeds"
+
+
 def _pruned(records: Records) -> Pair:
-    both = published.TABLE2, statistics.mean_pruned_errors(records)
-    paper, ours = (f"{errors[0]:.2f}% → {errors[0.95]:.2f}%" for errors in both)
-    return paper, ours
+    rise, paper = rules.pruning_costs(records)[1], published.TABLE2
+    both = {share: paper[share] - paper[0] for share in paper}, rise
+    theirs, ours = (f"{each[0.95]:.2f} at 95%; {each[0.98]:.2f} at 98%" for each in both)
+    return theirs, ours
 
 
 def _widening(records: Records) -> Pair:
@@ -61,7 +69,7 @@ def _widening(records: Records) -> Pair:
     doubled = f"{np.sum(ordinary >= 2)} of {len(ordinary)}"
     return (
         "It grows, and an ordinary one does not",
-        f"{rules.growth(bayesian)}; an ordinary one doubles in {doubled} runs",
+        f"{Estimate.of(bayesian):.1f} times; an ordinary one doubles in {doubled} runs",
     )
 
 
@@ -108,10 +116,12 @@ HEADLINES = {
     "figure4": Headline(
         _PRUNING,
         "pruning.ipynb#figure4",
-        "Peaks in the density of |mean| / s.d. over all weights",
-        lambda records: ("Two", "Two" if statistics.snr_modes(records[0]) else "One"),
+        "Peaks in the density of |mean| / s.d. over all weights, after training by Adam",
+        _modes,
     ),
-    "table2": Headline(_PRUNING, "pruning.ipynb#table2", "Test error before and after removing 95%", _pruned),
+    "table2": Headline(
+        _PRUNING, "pruning.ipynb#table2", "Points of test error that pruning adds, after training by Adam", _pruned
+    ),
     "figure5": Headline(_CURVE, "regression.ipynb#figure5", "How much the band widens", _widening),
     "figure6": Headline(
         _MUSHROOMS,

@@ -13,10 +13,10 @@ import numpy as np
 from bbb_experiments import bandit, bench, published
 from bbb_experiments.claims.conditions import (
     Condition,
+    Estimate,
     at_most,
     below,
     every,
-    interval_of_mean,
     noise_of_difference,
     noise_of_mean,
     noise_of_means,
@@ -141,7 +141,7 @@ def figure2(records: Records) -> Finding:
 
 
 def figure3(records: Records) -> Finding:
-    """Like Figure 4, it measures all the weights of one run, so no noise is allowed for."""
+    """It measures all the weights of one run, so no noise is allowed for."""
     found, judged = statistics.by_row(records), judged_row(records)
     bayesian, dropout, sgd = (float(found[row].arrays["weight_std"]) for row in (judged, "dropout", "sgd"))
     ours = f"standard deviations: {_BAYESIAN[judged]} {bayesian:.3f}, dropout {dropout:.3f}, no regulariser {sgd:.3f}"
@@ -149,27 +149,28 @@ def figure3(records: Records) -> Finding:
 
 
 def figure4(records: Records) -> Finding:
-    modes, cut = statistics.snr_modes(records[0]), statistics.snr_cut(records[0], published.FIGURE4_CUT)
-    peaks = f"modes at {10 ** modes[0]:.2g} and {10 ** modes[1]:.2g}" if modes else "one mode"
-    between = modes is not None and modes[0] < cut < modes[1]
-    return Finding(
-        Condition(modes is not None), Condition(between), f"{peaks}; 75% of the ratios are below {10**cut:.2g}"
-    )
+    """Each condition must hold on most seeds."""
+    modes = [statistics.snr_modes(record) for record in records]
+    cuts = [statistics.snr_cut(record, published.FIGURE4_CUT) for record in records]
+    two = [pair is not None for pair in modes]
+    between = [pair is not None and pair[0] < cut < pair[1] for pair, cut in zip(modes, cuts, strict=True)]
+    ours = f"two modes on {sum(two)} of {len(two)} seeds, with the 75% cut between them on {sum(between)}"
+    return Finding(Estimate.of(two).above(0.5), Estimate.of(between).above(0.5), ours)
+
+
+def pruning_costs(records: Records) -> tuple[Estimate, dict[float, Estimate]]:
+    """The unpruned error in percent, and its rise with each share of the weights removed."""
+    wrong = 100.0 * np.stack([record.arrays["pruned_wrong"] for record in records], axis=1)
+    by_share = dict(zip(records[0].arrays["fractions"].tolist(), wrong, strict=True))
+    return Estimate.of(by_share[0]), {share: Estimate.of(by_share[share] - by_share[0]) for share in (0.75, 0.95, 0.98)}
 
 
 def table2(records: Records) -> Finding:
-    """A record does not say which images a pruned network missed, so the noise is the most that it could be."""
-    errors, images = statistics.mean_pruned_errors(records), len(records[0].arrays["labels"])
-
-    def rises_at_most(limit: float, share: float) -> Condition:
-        return at_most(errors[share] - errors[0], limit, noise_of_difference(errors[share] + errors[0], images))
-
-    main = at_most(errors[0], 1.55, noise_of_difference(errors[0], images)) & rises_at_most(0.15, 0.95)
-    return Finding(main, rises_at_most(0.10, 0.75) & rises_at_most(0.30, 0.98), pruned(errors))
-
-
-def pruned(errors: dict[float, float]) -> str:
-    return f"{listed(errors[share] for share in (0, 0.75, 0.95, 0.98))}% with 0 / 75 / 95 / 98% removed"
+    whole, rise = pruning_costs(records)
+    ours = f"{whole:.2f} percent wrong when whole, and a rise in points of "
+    ours += ", ".join(f"{each:.2f} at {share:.0%}" for share, each in rise.items())
+    main = whole.at_most(1.55) & rise[0.95].at_most(0.15)
+    return Finding(main, rise[0.75].at_most(0.10) & rise[0.98].at_most(0.30), ours)
 
 
 def band_ratios(records: Records, ordinary: bool) -> np.ndarray:
@@ -178,21 +179,15 @@ def band_ratios(records: Records, ordinary: bool) -> np.ndarray:
     )
 
 
-def growth(ratios: np.ndarray) -> str:
-    low, high = interval_of_mean(ratios)
-    return f"{ratios.mean():.1f} times (95% interval {low:.1f} to {high:.1f})"
-
-
 def figure5(records: Records) -> Finding:
     """A condition is unsure if the interval of the mean ratio holds the threshold."""
     bayesian, ordinary = band_ratios(records, ordinary=False), band_ratios(records, ordinary=True)
 
     def on_every_seed(ratios: np.ndarray, doubles: bool) -> Condition:
-        low, high = interval_of_mean(ratios)
-        return Condition(bool(np.all((ratios >= 2) == doubles)), sure=not low < 2 < high)
+        return Condition(bool(np.all((ratios >= 2) == doubles)), sure=not Estimate.of(ratios).contains(2))
 
     def said(ratios: np.ndarray) -> str:
-        return f"{growth(ratios)}, and doubles on {np.sum(ratios >= 2)} of {len(ratios)} seeds"
+        return f"{Estimate.of(ratios):.1f} times, and doubles on {np.sum(ratios >= 2)} of {len(ratios)} seeds"
 
     ours = f"the Bayesian band grows {said(bayesian)}; the ordinary network's, {said(ordinary)}"
     return Finding(on_every_seed(bayesian, doubles=True), on_every_seed(ordinary, doubles=False), ours)

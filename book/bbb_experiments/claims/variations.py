@@ -72,7 +72,7 @@ def of_training_and_prior(*rivals: str) -> tuple[Variation, ...]:
 
 def _runs(cells: Collection[Cell]) -> Needs:
     def needs() -> list[mnist.Mnist]:
-        runs = mnist.all_runs("paper")
+        runs = [*mnist.plan("paper"), *mnist.controls("paper")]
         return [run for run, cell in zip(runs, places(runs), strict=True) if cell in cells]
 
     return needs

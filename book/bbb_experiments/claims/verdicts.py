@@ -1,5 +1,6 @@
 """Applies the rules to whatever runs at the paper's scale are at hand. Nothing is trained here."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -20,6 +21,14 @@ from bbb_experiments.runs import Record, runner
 
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
 NOT_RUN = "not run at the paper's scale"
+
+_LEGEND = {  # a caption explains the patterns that its table holds
+    r"\(.* to .*\)": "Brackets hold 95% intervals.",
+    PARTLY: "“Partly” meets the rule's main condition but not its further one.",
+    "within noise": "“Within noise”: chance could have turned the verdict.",
+    "depends on": "“Depends on”: other full-length runs come out the other way.",
+    "on our settings": "“On our settings”: our runs depart from the paper's method.",
+}
 
 
 class Dependence(NamedTuple):
@@ -107,12 +116,12 @@ def table(workspace: Config, *ids: str) -> Table:
             outcome = f"main condition {'holds' if other.main_holds else 'fails'}"
             rows.append([experiment, f"… with {other.case}", *compare(other.records), outcome])
             records += other.records
+    outcomes = "\n".join(cell for row in rows for cell in row[3:])
     return Table(
         f"verdicts-{ids[0]}" if ids else "verdicts",
         "What held",
-        "A fixed rule judges each claim, and may ask more than the comparison shown. “Partly” meets the rule's main "
-        "condition but not its further one. “Within noise”: chance could have turned the verdict. “Depends on”: other "
-        "full-length runs come out the other way. “On our settings”: our runs depart from the paper's method.",
+        "A fixed rule judges each claim, and may ask more than the comparison shown."
+        + "".join(f" {meaning}" for pattern, meaning in _LEGEND.items() if re.search(pattern, outcomes)),
         frame=pd.DataFrame(rows, columns=["Experiment", "Claim, and what is compared", "Paper", "Ours", "Verdict"]),
         data=data,
         group="Experiment",

@@ -58,6 +58,7 @@ def verdicts(arguments: Namespace) -> None:
         lines += [("other", dependence) for dependence in each.depends_on]
         lines.append(("mind", each.caveat and f"this is not yet a verdict on the paper: {each.caveat}"))
         print(f"{each.id}: {each.verdict}", *(f"  {label + ':':6} {text}" for label, text in lines if text), sep="\n")
+    print("A range in brackets is a 95% interval.")
 
 
 def verify(arguments: Namespace) -> int:

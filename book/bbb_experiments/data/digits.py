@@ -36,6 +36,11 @@ class Digits:
     test_labels: Tensor
     checksum: str  # of the unpacked content, so the same for every form of the files
 
+    @property
+    def validation_start(self) -> int:
+        """The last sixth of the training images is the validation set."""
+        return len(self.train_labels) * 5 // 6
+
 
 def load_mnist(folder: Path | str | None = None, *, allow_other: bool = False) -> Digits:
     """MNIST, from ``folder`` (by default ``BBB_DATA``) or else from the cache, to which it is downloaded once.
@@ -58,7 +63,7 @@ def load_images(images: str, folder: Path | str | None = None) -> Digits:
     if missing := [name for name in MNIST.digests if name not in files]:
         raise DataError(f"images must be mnist, fashion-mnist or a folder that holds {missing[0]}, got {images!r}")
     labels = (digits := _load(files)[0]).train_labels.tolist()
-    in_both = set(labels[: (cut := len(labels) * 5 // 6)]) & set(labels[cut:])
+    in_both = set(labels[: digits.validation_start]) & set(labels[digits.validation_start :])
     if any(labels.count(label) >= _COMMON for label in set(labels) - in_both):
         raise DataError(
             f"the last sixth of the training images in {images} is the validation set, but it has other classes than "

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps, colors, ticker
 
-from bbb_experiments import published
 from bbb_experiments.mnist import outcomes, statistics
-from bbb_experiments.mnist.plans import recipe, short
+from bbb_experiments.mnist.plans import pruned, short, short_pruned
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.training import Trained
 from bbb_experiments.presentation import COLOURS, Figure, style, subplots
@@ -20,7 +19,7 @@ _Panel = tuple[str, str, Sequence[pd.Series]]  # the labels of its axes, then th
 
 
 def pruning_controls() -> Controls:
-    record = runner.shipped_record(recipe("mixture", "paper", published.WIDTHS[-1]))
+    record = runner.shipped_record(pruned("paper")[0])
     errors, weights = statistics.pruned_errors(record), record.arrays["snr_counts"].sum()
     shares, scale = [f"{share:.0%}" for share in errors], colors.LogNorm(1, record.settings["units"])
     figure, (pixels, chart) = subplots(1, 2, height=2.6)
@@ -49,20 +48,20 @@ def short_training(settings: Mnist, trained: Trained) -> Figure:
     errors = [pd.Series(100 * run["val_error"], range(1, len(run["val_error"]) + 1)).dropna() for run in runs]
     weights = [_density(run["weight_counts"], outcomes.WEIGHT_EDGES) for run in runs]
     panels = ("epoch", "validation error (%)", errors), ("weight", "density", weights)
-    return _chart("your-training", settings, panels)
+    return _chart("your-training", settings, short(), panels)
 
 
 def short_pruning(settings: Mnist, trained: Trained, errors: Sequence[float]) -> Figure:
     """Likewise Table 2 and Figure 4. ``errors`` are on the validation set, for ``FRACTIONS`` of the weights removed."""
-    shipped = runner.shipped_record(short()).arrays
+    shipped = runner.shipped_record(short_pruned()).arrays
     theirs = pd.Series([shipped["last_val_wrong"].mean(), *shipped["pruned_val"]], [0, *shipped["fractions"]])
     ours = pd.Series(errors, outcomes.FRACTIONS)[theirs.index]
-    pruned = [100 * each.rename("{:.0%}".format) for each in (theirs, ours)]
+    lines = [100 * each.rename("{:.0%}".format) for each in (theirs, ours)]
     ratios = [
         _density(run["snr_counts"], outcomes.SNR_EDGES) for run in (shipped, outcomes.distributions(trained.model))
     ]
-    panels = ("weights removed", "validation error (%)", pruned), ("log10 signal-to-noise", "density", ratios)
-    return _chart("your-pruning", settings, panels)
+    panels = ("weights removed", "validation error (%)", lines), ("log10 signal-to-noise", "density", ratios)
+    return _chart("your-pruning", settings, short_pruned(), panels)
 
 
 def _density(counts: np.ndarray, edges: np.ndarray) -> pd.Series:
@@ -72,7 +71,7 @@ def _density(counts: np.ndarray, edges: np.ndarray) -> pd.Series:
     return density[(below > 0.001) & (below - counts / counts.sum() < 0.999)]
 
 
-def _chart(name: str, settings: Mnist, panels: Sequence[_Panel]) -> Figure:
+def _chart(name: str, settings: Mnist, shipped: Mnist, panels: Sequence[_Panel]) -> Figure:
     figure, both = subplots(1, 2, height=2.6)
     frames = []
     for axes, (across, up, curves) in zip(both, panels, strict=True):
@@ -87,8 +86,8 @@ def _chart(name: str, settings: Mnist, panels: Sequence[_Panel]) -> Figure:
     return Figure(
         name,
         "Your short run beside the book's",
-        f"These are short runs, on one seed: the book's has {short().units} units and {short().epochs} epochs. They show "
-        f"which way a setting pushes, and not where a full run would end. Yours differs in {settings.differences(short())}.",
+        f"These are short runs, on one seed: the book's has {shipped.units} units and {shipped.epochs} epochs. They show "
+        f"which way a setting pushes, and not where a full run would end. Yours differs in {settings.differences(shipped)}.",
         alt="Two panels with a curve for the book's settings and one for yours: the validation error, and a density.",
         figure=figure,
         data=pd.concat(frames),

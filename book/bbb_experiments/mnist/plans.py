@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bbb import _checks as checks
-from bbb_experiments import published
+from bbb_experiments import published, study
 from bbb_experiments.config import check_scale
 from bbb_experiments.mnist.settings import Mnist
 
@@ -133,12 +133,15 @@ def controls(scale: str) -> list[Mnist]:
 
 
 def control_name(run: Mnist) -> str | None:
-    """Which kind of control has these settings, if any."""
-    return next((row for row in (*SEVERAL_DRAWS, "control") if run == recipe(row, "paper", run.units, run.seed)), None)
+    """Which kind of control is trained as this run is, if any. They may be scored in other ways."""
+    scoring = {name: getattr(run, name) for name in ("curve_samples", "test_samples", "score_every")}
+    named = {recipe(row, "paper", run.units, run.seed).replace(**scoring): row for row in (*SEVERAL_DRAWS, "control")}
+    return named.get(run)
 
 
 def all_runs(scale: str) -> list[Mnist]:
-    return [*plan(scale), *controls(scale)]
+    """What the two chapters train. No one table holds them all."""
+    return [*plan(scale), *controls(scale), *pruned(scale)]
 
 
 def shortened(run: Mnist, changes: dict[str, Any] = SHORT) -> Mnist:
@@ -152,10 +155,9 @@ def short() -> Mnist:
     return shortened(recipe("mixture", "paper", WIDTHS["paper"][-1]))
 
 
-def widest(scale: str) -> list[Mnist]:
-    """The first seed of each row of Table 1 at the greatest width, and of the scaled KL."""
-    shown, rows = (WIDTHS[scale][-1], 0), (*PAPER_ROWS, "scaled")
-    return [run for run in judged(plan(scale)) if (run.units, run.seed) == shown and run.row in rows]
+def short_pruned() -> Mnist:
+    """Likewise for Table 2's network."""
+    return shortened(pruned("paper")[0])
 
 
 def compared(scale: str) -> list[Mnist]:
@@ -165,6 +167,22 @@ def compared(scale: str) -> list[Mnist]:
 
 
 def pruned(scale: str) -> list[Mnist]:
-    """The widest runs, and every seed and control of the mixture at that width: what Table 2 and Figure 4 show."""
-    mixtures = (run for run in judged(all_runs(scale)) if (run.row, run.units) == ("mixture", WIDTHS[scale][-1]))
-    return list(dict.fromkeys([*widest(scale), *mixtures]))
+    """What Table 2 and Figure 4 show: the study's runs, or at a smaller scale the first of them, shortened."""
+    check_scale(scale)
+    if scale == "paper":
+        return study.table2()
+    smaller = {"units": WIDTHS[scale][0], "lr": SHORT["lr"], "curve_samples": SCALES[scale]["test_samples"]}
+    return [shortened(study.table2()[0], SCALES[scale] | smaller)]
+
+
+def variants() -> list[Mnist]:
+    """The Bayesian networks that stand beside Table 2's. Gradient descent ran only at the least width."""
+    narrow, *_, wide = WIDTHS["paper"]
+    closed = [recipe("slab", "paper", wide, seed) for seed in range(3)]
+    others = [recipe(row, "paper", wide) for row in ("two-draws", "control", "gaussian")]
+    return [*closed, *others, recipe("mixture", "paper", narrow, optimizer="sgd")]
+
+
+def ranked() -> list[Mnist]:
+    """The networks on which the rankings are compared. The study's runs measure only one ranking."""
+    return [recipe(row, "paper", WIDTHS["paper"][-1], 0, optimizer_of(row)) for row in ("five-draws", *BASELINES)]

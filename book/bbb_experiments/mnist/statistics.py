@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, stats
+import scipy
 
 from bbb_experiments.mnist import plans
 from bbb_experiments.mnist.outcomes import SNR_EDGES
@@ -101,14 +101,16 @@ def wrong(record: Record) -> np.ndarray:
 
 def interval(error: float, images: int) -> tuple[float, float]:
     """Wilson's 95% interval round an error in percent, for the luck of which images are in the test set."""
-    low, high = stats.binomtest(round(error / 100 * images), images).proportion_ci(method="wilson")
+    low, high = scipy.stats.binomtest(round(error / 100 * images), images).proportion_ci(method="wilson")
     return 100 * low, 100 * high
 
 
 def mcnemar(first: Record, second: Record) -> float:
     """The exact two-sided p-value that two networks err equally often, from the images that just one of them missed."""
     only_first, only_second = int(np.sum(wrong(first) & ~wrong(second))), int(np.sum(wrong(second) & ~wrong(first)))
-    return float(stats.binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
+    return (
+        float(scipy.stats.binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
+    )
 
 
 def pruned_errors(record: Record, ranking: str = "snr") -> dict[float, float]:
@@ -129,7 +131,7 @@ def centres(edges: np.ndarray) -> np.ndarray:
 def snr_density(record: Record) -> np.ndarray:
     """A Gaussian density estimate of log10 |mu| / sigma, at the centres of ``SNR_EDGES``."""
     counts, width = record.arrays["snr_counts"], SNR_EDGES[1] - SNR_EDGES[0]
-    return ndimage.gaussian_filter1d(counts / counts.sum() / width, SNR_BANDWIDTH / width, mode="constant")
+    return scipy.ndimage.gaussian_filter1d(counts / counts.sum() / width, SNR_BANDWIDTH / width, mode="constant")
 
 
 def snr_cut(record: Record, share: float) -> float:

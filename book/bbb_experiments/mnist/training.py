@@ -65,7 +65,7 @@ def split(
 ) -> Split:
     """The last sixth of the training images validates. Pixels are divided by 126. ``size`` cuts each set short."""
     digits = load_images(images or "mnist", folder)
-    cut = len(digits.train_labels) * 5 // 6
+    cut = digits.validation_start
     parts = (
         (digits.train_images[:cut], digits.train_labels[:cut]),
         (digits.train_images[cut:], digits.train_labels[cut:]),

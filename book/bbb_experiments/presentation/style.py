@@ -26,6 +26,8 @@ _METHODS = {
     "local": ("Local reparameterisation", PINK),
     "two-draws": ("Bayes by Backprop, two draws", WINE),
     "five-draws": ("Bayes by Backprop, five draws", ORANGE),
+    "slab": ("Bayes by Backprop, closed form", INDIGO),
+    "descent": ("Bayes by Backprop, gradient descent", PINK),
     "scaled": ("Bayes by Backprop, scaled KL", INDIGO),
     "temperature": ("Temperature scaling", ORANGE),
     "mc-dropout": ("Monte Carlo dropout", OLIVE),

@@ -3,19 +3,15 @@
 from itertools import product
 from typing import Any
 
+from bbb_experiments import study
 from bbb_experiments.config import check_scale
 from bbb_experiments.regression.settings import Regression
 
-SEEDS = range(10, 20)  # the study's
+SEEDS = study.REGRESSION_SEEDS
 OTHER_SEEDS = range(5)
 
 # Each network's settings with the lowest mean score in searches/regression-range.toml.
-WINNERS = {
-    "gaussian": Regression(method="gaussian", lr=0.003, noise_sd=0.05),
-    "mixture": Regression(method="mixture", lr=0.01, noise_sd=0.05, pi=0.75, neg_log_sigma2=8),
-    "ordinary": Regression(method="ordinary", lr=0.01, init_mu_std=0.3),
-    "fixed-noise": Regression(method="fixed-noise", lr=0.01, noise_sd=0.05, weight_decay=1),
-}
+WINNERS = {method: Regression(method=method, **own) for method, own in study.FIGURE5.items()}
 # The verdict is of the prior with the lower score.
 JUDGED_PRIOR = "gaussian"
 DRAWS = 200  # a record keeps every draw

@@ -14,7 +14,7 @@ _NETWORKS = {  # by their names in mnist.plans
     "control": ("One draw, wider prior", COLOURS["control"]),
     "two-draws": ("Two draws", COLOURS["two-draws"]),
     "five-draws": ("Five draws", COLOURS["five-draws"]),
-    "slab": ("Closed form (our variant)", COLOURS["mixture"]),
+    "slab": ("Closed form (our variant)", COLOURS["slab"]),
 }
 
 
