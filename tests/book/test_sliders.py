@@ -35,7 +35,7 @@ def test_each_control_redraws_the_band_from_the_run_that_it_names(address, phone
 
 
 def test_the_slider_shows_the_error_and_the_pixels_at_each_share(address, phone):  # noqa: F811
-    errors, maps = statistics.pruned_errors(runner.shipped_record(mnist.recipe("mixture", "paper", 1200))), set()
+    errors, maps = statistics.pruned_errors(runner.shipped_record(mnist.pruned("paper")[0])), set()
     with visit(phone, f"{address}pruning.html") as (page, faults):
         box = page.locator("#pruning-controls")
         for position, (share, error) in enumerate(errors.items()):

@@ -165,7 +165,7 @@ def test_verdicts_are_printed_as_text_or_json(command, monkeypatch):
     text = command("verdicts")
     assert text.startswith("table1: partly\n  but:   within noise; depends on the prior; on our settings\n")
     assert "with a wide prior the main condition fails: 2.00%" in text and "it was Adam" in text
-    assert text.endswith("table1: partly\n  claim: More\n  paper: 1.32%\n  ours:  1.40%\n")
+    assert "table1: partly\n  claim: More\n  paper: 1.32%\n  ours:  1.40%\nA range in brackets" in text
 
 
 def test_the_benchmark_is_printed_as_text_or_json(command, workspace, monkeypatch):
