@@ -1,6 +1,7 @@
 """The mushroom bandit: its world against the exact regret rates, and its agents."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -170,12 +171,28 @@ def test_records_share_their_mushrooms_and_make_the_figures(any_data, tmp_path, 
     workspace = Workspace.open("smoke", tmp_path, any_data, str(device))
     runs = [run.replace(steps=12) for run in bandit.plan("smoke")]
     records = workspace.records(runs)
-    for seed in 0, 1:
+    for seed in 10, 11:
         assert len({record.arrays["edible"].tobytes() for record in records if record.settings["seed"] == seed}) == 1
-    ends = bandit.figure6(records, "smoke").data.query("step == 12")
+    ends = bandit.figure6(records, "smoke").data.query("step == 12").sort_values("seed", kind="stable")
     assert ends["regret"].tolist() == [record.summary["regret"] for record in records]
     for name, start in Run(workspace).replay(runs[0]).items():
         np.testing.assert_allclose(start, records[0].arrays[name][: len(start)], rtol=1e-4)
+
+
+def test_figure6_draws_the_mean_and_the_quartiles_and_the_chart_every_run():
+    records = [runner.shipped_record(run) for run in bandit.plan("paper")]
+    regrets = [record.summary["regret"] for record in records if record.settings["agent"] == "thompson"]
+    [axes], dots = bandit.figure6(records, "paper").figure.axes, bandit.runs_chart(records, "paper").figure.axes[0]
+    steps, band = axes.collections[0].get_paths()[0].vertices.T
+    assert axes.lines[0].get_ydata()[-1] == pytest.approx(np.mean(regrets))
+    assert np.unique(band[steps == 50_000]) == pytest.approx(np.percentile(regrets, [25, 75]))
+    assert dots.lines[0].get_xdata().tolist() == regrets
+
+
+def test_a_run_with_no_late_regret_keeps_its_dot():
+    record = runner.shipped_record(bandit.plan("paper")[0])
+    flawless = replace(record, settings=record.settings | {"seed": 1}, summary=record.summary | {"late_rate": 0.0})
+    assert bandit.runs_chart([record, flawless], "paper").figure.axes[1].get_xlim()[0] <= 0
 
 
 def test_a_run_that_blows_up_is_recorded_as_diverged(any_data, tmp_path):
@@ -188,7 +205,7 @@ def test_a_run_that_blows_up_is_recorded_as_diverged(any_data, tmp_path):
 def test_the_paper_profile_is_the_papers_protocol():
     runs = bandit.plan("paper")
     names = ("thompson", "greedy", "epsilon-1", "epsilon-5")
-    assert [(run.name, run.seed) for run in runs] == [(name, seed) for name in names for seed in range(5)]
+    assert [(run.name, run.seed) for run in runs] == [(name, seed) for seed in range(10, 25) for name in names]
     assert {(run.steps, run.updates, run.batch_size, run.buffer, run.units) for run in runs} == {
         (50_000, 64, 64, 4096, 100)
     }

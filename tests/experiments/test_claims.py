@@ -80,12 +80,13 @@ def bands(bayesian, ordinary):
 def regrets(*means):
     names = "thompson", "greedy", "epsilon-1", "epsilon-5"
     return lambda run: record(
-        run, {"regret": means[names.index(run.name)] + 900 * (run.seed - 2) * (run.name == "greedy")}
+        run, {"regret": means[names.index(run.name)] + 900 * (run.seed % 5 - 2) * (run.name == "greedy")}
     )
 
 
 def each_seed(name, *values):
-    return lambda run: record(run, {name: values[run.seed]})
+    """Five values serve three times."""
+    return lambda run: record(run, {name: values[run.seed % 5]})
 
 
 ONE_MODE, TWO_MODES = modes((1, 0)), modes((0.75, -1), (0.25, 0.5))
@@ -187,12 +188,13 @@ def test_the_cost_of_a_step_is_within_noise_if_the_rounds_scatter(jitter, expect
         ("figure5", bands([1.5, 2.5] * 5, [1] * 5), True),
         ("figure5", bands([9] * 5, [1, 3] * 5), True),
         ("figure5", bands([1] * 5, [1, 3] * 5), False),  # the further condition has no say
-        ("figure6", regrets(2000, 3000, 4000, 13000), True),
+        ("figure6", regrets(2700, 3000, 4000, 13000), True),
         ("figure6", regrets(1000, 3000, 4000, 13000), False),
         ("flat-regret", each_seed("late_rate", 0.02, 0.03, 0.06, 0.07, 0.1), True),
         ("flat-regret", each_seed("late_rate", 0.2, 0.21, 0.22, 0.23, 0.24), False),
         ("greedy-stalls", each_seed("early_share_eaten", 0, 0, 0.5, 0.5, 0.5), True),
         ("greedy-stalls", each_seed("early_share_eaten", *[0] * 5), False),
+        ("greedy-stalls", each_seed("early_share_eaten", 0, 0.5, 0.5, 0.5, 0.5), True),  # other seeds might have none
     ],
 )
 def test_a_verdict_that_turns_on_noise_says_so(name, make, expected):
@@ -232,6 +234,16 @@ def test_pruning_is_judged_on_the_images_that_it_changes():
     """Unpaired, two errors of 1.5% would differ by up to a third of a point."""
     verdict = decide(BY_ID["table2"], [pruning(1.2, 1.2, 1.21, 1.21)(run) for run in BY_ID["table2"].needs()])
     assert not verdict.within_noise and "0.00 (0.00 to 0.00) at 75%, 0.01 (0.00 to 0.03) at 95%" in verdict.ours
+
+
+def test_agents_are_compared_on_the_same_mushrooms():
+    """The seeds differ by far more than the agents do, and one run that stalls turns the verdict."""
+    runs, order = BY_ID["figure6"].needs(), ["thompson", "greedy", "epsilon-1", "epsilon-5"]
+    records = [record(run, {"regret": 1000 * run.seed + 10 * order.index(run.name)}) for run in runs]
+    steady = decide(BY_ID["figure6"], records)
+    assert (steady.verdict, steady.within_noise) == (REPRODUCED, False)
+    stalled = decide(BY_ID["figure6"], [record(runs[0], {"regret": 130_000}), *records[1:]])
+    assert (stalled.verdict, stalled.within_noise) == (NOT_REPRODUCED, True)
 
 
 def widest_where(holding, folder):
@@ -352,7 +364,7 @@ def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
     assert rows[["Paper", "Ours"]].to_numpy().tolist() == [
         ["1.34%", "1.44%"],
         ["0.06 points lower", "0.14 points higher"],
-        ["–", "full-length runs: 0 of 5"],
+        ["–", "full-length runs: 0 of 15"],
     ]
     assert "(classification.ipynb#table1)" in rows.iat[0, 1]
 

@@ -109,15 +109,16 @@ def test_the_finalists_on_the_bandit_won_their_stages():
     assert set(ranked("projected", "bandit-final")) == won
 
 
-def test_the_asides_are_the_unforgetting_run_and_the_greedy_runner_up():
-    _, runner_up = (run for run in ranked("projected", "bandit-final") if run.agent == "greedy")
-    expected = [bandit.plans.two_buffers()[1], *(runner_up.replace(steps=50_000, seed=seed) for seed in range(5))]
-    assert [*map(settings_of, searches.records("bandit-asides"))] == expected
+def test_each_aside_changes_one_setting_of_a_run_of_the_study():
+    studied = {run.seed: run for run in bandit.plan("paper") if run.agent == "thompson"}
+    for run in map(settings_of, searches.records("bandit-asides")):
+        assert run.replace(steps=50_000).differences(studied[run.seed]).count("=") == 1
 
 
-def test_each_agent_won_the_last_stage_that_it_had():
+def test_the_pilot_starts_from_each_agents_winner_in_the_last_stage_that_it_had():
     chosen = best_agents("bandit-long", "bandit-priors") | best_agents("bandit-final")
-    assert len(chosen) == 3 and all(best.replace(steps=50_000) in bandit.plan("paper") for best in chosen.values())
+    piloted = ranked("projected", "pilot-bandit")
+    assert len(chosen) == 3 and all(best.replace(steps=30_000) in piloted for best in chosen.values())
 
 
 @pytest.mark.parametrize("stage", BANDIT_STAGES)

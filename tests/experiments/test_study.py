@@ -41,7 +41,7 @@ def test_figure5_shows_the_studys_runs():
 
 
 def test_no_search_used_a_seed_of_the_study():
-    searched = {record.settings["seed"] for record in searches.records(*searches.names())}
+    searched = {record.settings["seed"] for record in searches.records(*searches.choosing())}
     assert searched.isdisjoint(run.seed for part in study.PARTS.values() for run in part())
 
 

@@ -11,6 +11,7 @@ from bbb_experiments.runs import Arrays, runner
 
 def beside_shipped(settings: Bandit, arrays: Arrays) -> Figure:
     shipped = [run for run in plan("paper") if run.agent == "thompson"]
+    shipped.sort(key=lambda run: run.seed != settings.seed)  # the reader's seed first, if the book has it
     runs = {f"seed {run.seed}": runner.shipped_record(run).arrays for run in shipped} | {"yours": arrays}
     regrets = {name: pd.Series(sum(world.regrets(run["edible"], run["eaten"]))) for name, run in runs.items()}
     data = pd.DataFrame(regrets).cumsum().head(settings.steps)

@@ -17,9 +17,6 @@ _SGD_TRIES = "the network with no regulariser had fewer tries under gradient des
 _SLAB = "the mixture has the closed-form slab, and the paper's estimator ran with that prior at one width, on one seed"
 _FEW_DRAWS = "the Bayesian curve averages only ten draws, and with thirty its last network is level with dropout"
 _FIRST_WEIGHTS = "the search gave dropout wider first weights than the network with no regulariser"
-_NARROW_START = (
-    "the posterior starts far narrower than its prior, unlike the paper's; the few wide starts tried did worse"
-)
 
 
 class Claim(NamedTuple):
@@ -52,7 +49,7 @@ def _widest(*rows: str) -> Callable[[], list[mnist.Mnist]]:
 
 
 def _agents(*names: str) -> Callable[[], list[bandit.Bandit]]:
-    return lambda: [run for run in bandit.plan("paper") if not names or run.name in names]
+    return lambda: [run for run in study.figure6() if not names or run.name in names]
 
 
 CLAIMS = (
@@ -157,7 +154,6 @@ CLAIMS = (
         "the 5% agent's is the highest",
         _agents(),
         rules.figure6,
-        caveat=_NARROW_START,
     ),
     Claim(
         "flat-regret",
@@ -167,7 +163,6 @@ CLAIMS = (
         "it adds at most 0.01",
         _agents("thompson"),
         rules.flat_regret,
-        caveat=_NARROW_START,
     ),
     Claim(
         "greedy-stalls",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bbb_experiments import bandit, bench, published
+from bbb_experiments import bench, published
 from bbb_experiments.claims import rules
 from bbb_experiments.claims.conditions import Estimate
 from bbb_experiments.claims.rules import Records
@@ -73,18 +73,20 @@ def _widening(records: Records) -> Pair:
     )
 
 
-def _least_regret(records: Records) -> Pair:
-    agent = str(bandit.summaries(records).groupby("agent")["regret"].mean().idxmin())
-    return LABELS["thompson"], LABELS[agent]
+def _lead_in_regret(records: Records) -> Pair:
+    regret = rules.regrets(records)
+    rival = str(regret.drop(columns="thompson").mean().idxmin())
+    gap = Estimate.of(regret["thompson"] - regret[rival])
+    return "Below zero", f"{gap:,.0f} against {LABELS[rival]}"
 
 
 def _late_rate(records: Records) -> Pair:
-    return "Almost none; we allow 0.05", f"{statistics.mean(records, 'late_rate'):.3f}"
+    rates = rules.late_rates(records)
+    return "Almost none; we allow 0.05", f"{Estimate.of(rates):.2f}; the median run has {np.median(rates):.2f}"
 
 
 def _stalls(records: Records) -> Pair:
-    stalled = sum(record.summary["early_share_eaten"] < rules.STALLED_BELOW for record in records)
-    return "Not counted", f"{stalled} of {len(records)}"
+    return "Not counted", f"{Estimate.of(rules.stalls(records)):.0%} of {len(records)} runs"
 
 
 def _cost(records: Records) -> Pair:
@@ -96,6 +98,7 @@ def _cost(records: Records) -> Pair:
 _DIGITS, _PRUNING = "Classifying handwritten digits", "Pruning: removing the least useful weights"
 _CURVE, _MUSHROOMS = "Fitting a curve, with a band of likely values", "Learning by trial which mushrooms to eat"
 _TABLE1, _GAP = "classification.ipynb#table1", "Its test error against"
+_EVERY_RUN = "bandits.ipynb#figure-bandit-runs"
 HEADLINES = {
     "table1": Headline(_DIGITS, _TABLE1, "Mean test error with the mixture prior", _error),
     "like-dropout": Headline(_DIGITS, _TABLE1, f"{_GAP} dropout's", _lead_over("dropout")),
@@ -126,17 +129,12 @@ HEADLINES = {
     "figure6": Headline(
         _MUSHROOMS,
         "bandits.ipynb#figure6",
-        "The agent that loses least reward. Thompson sampling is the Bayesian one",
-        _least_regret,
+        "The Bayesian agent's mean regret, or reward lost, minus its best rival's",
+        _lead_in_regret,
     ),
-    "flat-regret": Headline(
-        _MUSHROOMS, "bandits.ipynb#figure6", "Regret, or reward lost, per step in the second half", _late_rate
-    ),
+    "flat-regret": Headline(_MUSHROOMS, _EVERY_RUN, "Mean regret per step in the second half", _late_rate),
     "greedy-stalls": Headline(
-        _MUSHROOMS,
-        "bandits.ipynb#figure-regret-parts",
-        "Runs in which it eats under 5% of the first 1,000 mushrooms",
-        _stalls,
+        _MUSHROOMS, _EVERY_RUN, "Runs in which it eats under 5% of the first 1,000 mushrooms", _stalls
     ),
     "step-cost": Headline("Speed", "speed.ipynb#figure-speed", "Time for a step against dropout's", _cost),
 }

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bbb_experiments import bandit, bench, published
 from bbb_experiments.claims.conditions import (
@@ -22,6 +23,7 @@ from bbb_experiments.claims.conditions import (
     noise_of_means,
 )
 from bbb_experiments.mnist import statistics
+from bbb_experiments.presentation import LABELS
 from bbb_experiments.published import TABLE1
 from bbb_experiments.runs import Record
 
@@ -193,33 +195,39 @@ def figure5(records: Records) -> Finding:
     return Finding(on_every_seed(bayesian, doubles=True), on_every_seed(ordinary, doubles=False), ours)
 
 
-def figure6(records: Records) -> Finding:
+def regrets(records: Records) -> pd.DataFrame:
+    """A row for each seed, and a column for each agent."""
     runs = bandit.summaries(records)
-    regret = runs.pivot(index="seed", columns="agent", values="regret")[runs["agent"].unique()]
+    return runs.pivot(index="seed", columns="agent", values="regret")[runs["agent"].unique()]
 
-    def less(agent: str, rival: str) -> Condition:
-        gaps = regret[agent] - regret[rival]
-        return below(gaps.mean(), 0, noise_of_mean(gaps))
 
-    least = every(less("thompson", agent) for agent in regret.columns.drop("thompson"))
-    most = every(less(agent, "epsilon-5") for agent in regret.columns.drop("epsilon-5"))
-    return Finding(
-        least, most, "mean regret: " + ", ".join(f"{name} {each.mean():,.0f}" for name, each in regret.items())
-    )
+def figure6(records: Records) -> Finding:
+    """Agents are compared on the same seeds, and so on the same mushrooms."""
+    regret = regrets(records)
+    least = (Estimate.of(regret[agent] - regret["thompson"]) for agent in regret.columns.drop("thompson"))
+    most = (Estimate.of(regret["epsilon-5"] - regret[agent]) for agent in regret.columns.drop("epsilon-5"))
+    ours = "mean regret: " + ", ".join(f"{LABELS[str(name)]} {Estimate.of(each):,.0f}" for name, each in regret.items())
+    return Finding(every(lead.above(0) for lead in least), every(lag.above(0) for lag in most), ours)
+
+
+def late_rates(records: Records) -> list[float]:
+    return [record.summary["late_rate"] for record in records]
 
 
 def flat_regret(records: Records) -> Finding:
-    rates = [record.summary["late_rate"] for record in records]
-    rate, noise = np.mean(rates), noise_of_mean(rates)
-    ours = f"{rate:.3f} a step in the second half, and from {min(rates):.3f} to {max(rates):.3f} over the seeds"
-    return Finding(at_most(rate, 0.05, noise), at_most(rate, 0.01, noise), ours)
+    rate = Estimate.of(rates := late_rates(records))
+    ours = f"{rate:.3f} a step in the second half, and {np.median(rates):.3f} in the median run"
+    return Finding(rate.at_most(0.05), rate.at_most(0.01), ours)
+
+
+def stalls(records: Records) -> list[bool]:
+    return [record.summary["early_share_eaten"] < STALLED_BELOW for record in records]
 
 
 def greedy_stalls(records: Records) -> Finding:
-    eaten = np.array([record.summary["early_share_eaten"] for record in records])
-    stalled = eaten < STALLED_BELOW
-    mostly = below(0.5, stalled.mean(), noise_of_mean(stalled))
-    return Finding(Condition(bool(stalled.any())), mostly, f"it eats {listed(100 * eaten, '.1f')}% of the first 1,000")
+    share = Estimate.of(stalled := stalls(records))
+    ours = f"it does in {sum(stalled)} of {len(stalled)} runs, which is {share:.0%}"
+    return Finding(share.above(0), share.above(0.5), ours)
 
 
 def step_cost(records: Records) -> Finding:
