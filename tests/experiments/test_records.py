@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from bbb_experiments.records import FORMAT_VERSION, SHIPPED, Record, RecordError, record_key
+from bbb_experiments.records import FORMAT_VERSION, Record, RecordError, record_key
 from bbb_experiments.runs import runner, settings_of
 
 (FIXTURE,) = (Path(__file__).parents[1] / "fixtures" / "records" / "format-1").glob("*.json")
@@ -36,12 +36,12 @@ def test_a_record_of_format_1_still_opens_under_its_key():
     assert record.arrays["rewards"].tolist() == [-35, 0, 5, 5, 0, 0, 0, 5]
 
 
-def test_a_stored_record_is_found_from_its_settings_under_its_key():
-    """The list never changes: a user may hold any of these records."""
-    paths = {path.stem: path for path in SHIPPED.rglob("*.json")}
-    for key in (FIXTURE.parents[1] / "keys.txt").read_text().split():
-        stored = SimpleNamespace(**json.loads(paths[key].read_text()))
-        assert runner.find(settings_of(stored), SHIPPED, stored.data) == paths[key]
+def test_a_stored_record_is_found_from_its_settings_under_its_key(tmp_path):
+    """The list never changes: a user may hold any of these records, whether or not it still ships."""
+    for line in (FIXTURE.parents[1] / "keys.jsonl").read_text().splitlines():
+        stored = SimpleNamespace(**json.loads(line))
+        (path := tmp_path / f"{stored.key}.json").touch()
+        assert runner.find(settings_of(stored), tmp_path, stored.data) == path
 
 
 def test_saving_and_loading_changes_nothing(tmp_path):
