@@ -182,9 +182,11 @@ def test_records_share_their_mushrooms_and_make_the_figures(any_data, tmp_path, 
 def test_figure6_draws_the_mean_and_the_quartiles_and_the_chart_every_run():
     records = [runner.shipped_record(run) for run in bandit.plan("paper")]
     regrets = [record.summary["regret"] for record in records if record.settings["agent"] == "thompson"]
-    [axes], dots = bandit.figure6(records, "paper").figure.axes, bandit.runs_chart(records, "paper").figure.axes[0]
-    steps, band = axes.collections[0].get_paths()[0].vertices.T
-    assert axes.lines[0].get_ydata()[-1] == pytest.approx(np.mean(regrets))
+    means, medians = bandit.figure6(records, "paper").figure.axes
+    dots = bandit.runs_chart(records, "paper").figure.axes[0]
+    steps, band = medians.collections[0].get_paths()[0].vertices.T
+    assert means.lines[0].get_ydata()[-1] == pytest.approx(np.mean(regrets))
+    assert medians.lines[0].get_ydata()[-1] == np.median(regrets)
     assert np.unique(band[steps == 50_000]) == pytest.approx(np.percentile(regrets, [25, 75]))
     assert dots.lines[0].get_xdata().tolist() == regrets
 

@@ -28,9 +28,11 @@ stalled = shipped_record(thompson.replace(seed=int(stalled_seed))).arrays
 meals = stalled["rewards"][stalled["eaten"]]
 stalled_meals = len(meals)
 assert (meals[:4] == world.POISON).mean() > 0.5, "first meals are mostly punished"
-assert set(late.columns[for_good.loc[stalled_seed]]) == {"thompson", "greedy"}, "random actions rescue the other two"
+assert set(late.columns[for_good.loc[stalled_seed]]) == {"thompson", "greedy"}, "Random actions rescue the other two"
+assert (late["greedy"] > 0.8 * never_eating).sum() == 2, "and nearly so on one more"
 assert stalled_seed == 12, "Add `seed=12`"
 [wider] = searches.frame(searches.records("bandit-asides")).query("seed == 12 and steps == 50_000").itertuples()
+assert searches.frame(searches.records("pilot-bandit"))["seed"].nunique() == 2, "A search on two seeds"
 assert wider.regret < regret["thompson"].quantile(0.75), "it ends with an ordinary regret"
 others = [record for record in records if record.settings["seed"] != stalled_seed]
 assert rules.figure6(others).main and late["thompson"].drop(stalled_seed).mean() < 0.05, (
@@ -40,7 +42,7 @@ stalls = (runs["early_share_eaten"] < rules.STALLED_BELOW).groupby(runs["agent"]
 assert rules.STALLED_BELOW == 0.05, "eats under 5% of those mushrooms"
 
 # Where the rest of the regret comes from
-parts = runs.groupby("agent")[["poison_eaten", "food_passed_up"]].mean()
+parts = runs.groupby("agent")[["poison_eaten", "food_passed_up"]].median()
 assert parts["poison_eaten"].idxmin() == parts["food_passed_up"].idxmax() == "greedy", (
     "The greedy agent eats least poison, and passes up most food"
 )

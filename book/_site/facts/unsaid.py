@@ -122,7 +122,10 @@ assert hasty_runs["poison_eaten"].sum() > 0.5 * hasty_runs["regret"].sum(), "mos
 others = searches.ranking(searches.records("bandit-priors"), "projected").query("agent == 'thompson'")
 assert others["projected"].min() > patient.projected, "No other prior or likelihood noise beat it"
 wide_starts = thompson[searches.starts_wide(thompson)]["projected"].agg(["size", "min"])
-assert wide_starts["min"] > 5 * patient.projected, "A start as wide as the prior failed"
+assert wide_starts["min"] > 5 * patient.projected, "Our starts as wide as the prior failed"
+wide = thompson[searches.starts_wide(thompson)]
+assert (wide["neg_log_sigma1"] > patient.neg_log_sigma1).all(), "They also had narrower priors"
+assert (wide["reward_sd"] > patient.reward_sd).sum() == 2, "two assumed noisier rewards"
 greedy = searches.frame(short_runs).query("agent == 'greedy'").groupby(["optimizer", "lr", "init_mu_std"])
 stalled = (greedy["late_rate"].max() > 2).agg(["sum", "size"])
 greedy_regret = early.query("agent == 'greedy'")["regret"].agg(["min", "max"])
@@ -162,5 +165,8 @@ assert set(moved) == {"Scale mixture", "Gaussian prior"}, (
     "the settings move the two priors more than they move any baseline"
 )
 
-pilot_winners = searches.ranking(searches.records("pilot-bandit"), "projected").drop_duplicates(["agent", "epsilon"])
-assert pilot_winners["halving"].count() == 3, "A falling rate did a little better for three agents of four"
+pilot_ranking = searches.ranking(searches.records("pilot-bandit"), "projected")
+falling = pilot_ranking.drop_duplicates(["agent", "epsilon"]).dropna(subset="halving")
+rivals = falling.merge(pilot_ranking[pilot_ranking["halving"].isna()], on=["agent", "epsilon"], suffixes=("", "_fixed"))
+assert len(falling) == 3, "did a little better for three agents of four"
+assert ((rivals["lr"] / rivals["lr_fixed"]).round(6) == 3).all(), "starts three times as high"

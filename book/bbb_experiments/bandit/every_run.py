@@ -36,7 +36,7 @@ def runs_chart(records: Sequence[Record], scale: str) -> Figure:
         "bandit-runs",
         "Every run on the mushroom bandit",
         f"{game_of(records)} A dot is one run, and a bar is the mean. About half of the mushrooms are edible. The first "
-        f"two axes are logarithmic above {_LINEAR_BELOW}.",
+        f"two horizontal axes are logarithmic above {_LINEAR_BELOW}.",
         alt="Three panels with a row of dots for each agent: its final regret, its late regret, and how much it eats at first.",
         figure=figure,
         data=data,

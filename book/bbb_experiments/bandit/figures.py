@@ -14,10 +14,7 @@ from bbb_experiments.presentation import COLOURS, LABELS, Figure, Table, style, 
 from bbb_experiments.runs import BAYESIAN_SETTINGS, Record, refuse_diverged, refuse_mixing
 
 POINTS = 500  # of a curve
-SPREAD = (
-    "A thick line is the mean over the seeds, and its band holds the middle half of the runs. One very bad run can lift "
-    "the mean above the band."
-)
+SPREAD = "a line is the median over the seeds, and its band holds the middle half of the runs"
 
 
 def settings_table(runs: Sequence[Bandit], scale: str) -> Table:
@@ -76,28 +73,31 @@ def game_of(records: Sequence[Record]) -> str:
 
 def figure6(records: Sequence[Record], scale: str) -> Figure:
     data = curves(records)
-    figure, axes = subplots(wide=True, height=3.2)
+    figure, (axes, typical) = subplots(1, 2, height=3.2, sharey=True)
     draw_runs(axes, data, "regret")
+    draw_runs(typical, data, "regret", spread=True)
+    typical.set_title("Median and quartiles")
     lowest = data[data["step"] == data["step"].max()].groupby("agent")["regret"].quantile(0.25).min()
-    axes.set(yscale="log", ylabel="cumulative regret")
+    axes.set(title="Mean", yscale="log", ylabel="cumulative regret")
     axes.set_ylim(bottom=max(1, lowest / 5))
     axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5)))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_minor_locator(ticker.NullLocator())
-    figure.legend(loc="outside upper center", ncols=4)
+    figure.legend(handles=axes.lines, loc="outside upper center", ncols=4)
     starts = sorted({record.settings.get("init_sigma") or 0 for record in records} - {0})
     return Figure(
         "figure6",
         "Regret on the mushroom bandit",
-        f"{game_of(records)} {SPREAD} The axis is logarithmic. Each network has two hidden layers of "
-        f"{records[0].settings['units']} units."
+        f"{game_of(records)} On the left is the mean over the seeds, as in Blundell et al. (2015), who average "
+        f"{published.BANDIT_RUNS} runs. On the right, {SPREAD}. One run that stops eating can lift a mean far above the "
+        f"median. The vertical axis is logarithmic. Each network has two hidden layers of {records[0].settings['units']} "
+        "units."
         + "".join(
-            f" Thompson sampling uses Bayes by Backprop, and starts at $\\sigma = {sigma:g}$ where the paper starts near "
-            "its prior."
+            f" Thompson sampling uses Bayes by Backprop. Its posterior starts with a standard deviation of {sigma:g}, "
+            "where the paper's starts near the prior."
             for sigma in starts
-        )
-        + f" The paper averages {published.BANDIT_RUNS} runs.",
-        alt="Rising curves of cumulative regret against steps, for Thompson sampling and for greedy agents.",
+        ),
+        alt="Two panels of cumulative regret against steps, for Thompson sampling and for greedy agents: means and medians.",
         figure=figure,
         data=data,
         records=records,
@@ -109,15 +109,14 @@ def regret_parts(records: Sequence[Record], scale: str) -> Figure:
     data = curves(records)
     figure, panels = subplots(1, 2, height=2.7, sharey=True)
     for axes, part in zip(panels, ("poison_eaten", "food_passed_up"), strict=True):
-        draw_runs(axes, data, part)
+        draw_runs(axes, data, part, spread=True)
         axes.set_title(part.replace("_", " ").capitalize())
-        axes.locator_params(axis="x", nbins=3)
     panels[0].set(ylabel="cumulative regret", ylim=(0, None))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return Figure(
         "regret-parts",
         "The two ways to lose",
-        f"The regret of Figure 6, split into its causes, on a linear axis. {SPREAD}",
+        f"The regret of Figure 6, split into its causes, on a linear axis. In each panel, {SPREAD}.",
         alt="Two panels of cumulative regret for each agent: from eating poisonous mushrooms, and from leaving edible ones.",
         figure=figure,
         data=data,
@@ -140,13 +139,17 @@ def regret_table(records: Sequence[Record], scale: str) -> Table:
     )
 
 
-def draw_runs(axes: Axes, data: pd.DataFrame, column: str) -> None:
-    """Each agent's mean, and the band between its quartiles."""
+def draw_runs(axes: Axes, data: pd.DataFrame, column: str, spread: bool = False) -> None:
+    """Each agent's mean, or with ``spread`` its median and the band between its quartiles."""
     for agent, runs in data.groupby("agent", sort=False):
         lines, colour = runs.pivot(index="step", columns="seed", values=column), COLOURS.get(str(agent), style.GREY)
-        low, high = lines.quantile([0.25, 0.75], axis=1).to_numpy()
-        axes.fill_between(lines.index, low, high, facecolor=(colour, 0.15), edgecolor=colour, lw=0.4)
-        axes.plot(lines.mean(axis=1), color=colour, lw=1.8, label=LABELS.get(str(agent), agent))
+        middle = lines.median(axis=1) if spread else lines.mean(axis=1)
+        axes.plot(middle, color=colour, lw=1.8, label=LABELS.get(str(agent), agent))
+        if spread:
+            axes.fill_between(
+                lines.index, *lines.quantile([0.25, 0.75], axis=1).to_numpy(), color=colour, alpha=0.15, lw=0
+            )
+    axes.locator_params(axis="x", nbins=3)
     axes.set(xlabel="step", xlim=(0, data["step"].max()))
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter("{x:,.0f}")

@@ -35,13 +35,14 @@ def forgetting_table(records: Sequence[Record], scale: str) -> Table:
     refuse_diverged(records)
     data = pd.DataFrame({"buffer": record.settings["buffer"]} | late_regret(record) for record in records)
     titles = {"all": "Regret", "poison_eaten": "Poison eaten", "food_passed_up": "Food passed up"}
+    titles["never_tried"] = "Never tried"
     cells = {"Steps remembered": data["buffer"].map("{:,}".format)}
     cells |= {title: data[name].map("{:.3f}".format) for name, title in titles.items()}
     return Table(
         "forgetting",
         "With a buffer that does not forget",
         "Thompson sampling's regret per step in the second half, on one seed. The runs are the same until the smaller "
-        "buffer is full.",
+        "buffer is full. The last column is the part of the regret that is on mushrooms which the agent has never eaten.",
         frame=pd.DataFrame(cells),
         data=data,
         records=records,

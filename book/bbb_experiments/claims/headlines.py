@@ -77,7 +77,7 @@ def _lead_in_regret(records: Records) -> Pair:
     regret = rules.regrets(records)
     rival = str(regret.drop(columns="thompson").mean().idxmin())
     gap = Estimate.of(regret["thompson"] - regret[rival])
-    return "Below zero", f"{gap:,.0f} against {LABELS[rival]}"
+    return "Below zero", f"{gap:,.0f}; that rival is {LABELS[rival]}"
 
 
 def _late_rate(records: Records) -> Pair:
@@ -86,7 +86,8 @@ def _late_rate(records: Records) -> Pair:
 
 
 def _stalls(records: Records) -> Pair:
-    return "Not counted", f"{Estimate.of(rules.stalls(records)):.0%} of {len(records)} runs"
+    stalled = rules.stalls(records)
+    return "Not counted; one run earns “partly”", f"{sum(stalled)} of {len(stalled)}, or {Estimate.of(stalled):.0%}"
 
 
 def _cost(records: Records) -> Pair:
