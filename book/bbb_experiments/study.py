@@ -34,6 +34,7 @@ _BAYESIAN = {
 TABLE1: dict[str, dict[str, Any]] = {
     "sgd": _DESCENT | {"method": "sgd", "init_mu_std": 0.01},
     "dropout": _DESCENT | {"method": "dropout", "input_dropout": 0.35, "hidden_dropout": 0.1},
+    "gaussian": _BAYESIAN | {"method": "gaussian", "neg_log_sigma1": 2, "samples": 1, "lr": 3.5e-4, "rho_lr": 2e-4},
     "mixture": _BAYESIAN
     | {"method": "mixture", "pi": 0.5, "neg_log_sigma1": 1, "neg_log_sigma2": 6, "samples": 1, "lr": 5e-4},
 }

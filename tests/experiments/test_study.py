@@ -16,18 +16,18 @@ def digest(runs):
 
 
 def test_no_run_of_the_protocol_has_changed():
-    """A pilot's winner adds a row. It may not move another."""
-    runs = [run for part in study.PARTS.values() for run in part()]
-    assert digest(run for run in runs if run.experiment == "regression") == "1d8c9b6fdc07"
-    assert digest(run for run in runs if getattr(run, "method", "") in ("sgd", "dropout")) == "fc5e5bad2cc4"
+    assert digest(study.figure5()) == "1d8c9b6fdc07"
+    assert digest(study.table1()) == "5155fbbc0681"
     assert digest(study.table2()) == "20830bbf46b5"
     assert digest(study.figure6()) == "e32afb83fa0b"
 
 
-def test_the_mixture_is_the_pilots_winner_with_its_rate_scaled_to_the_full_length():
-    winner = settings_of(min(searches.records("pilot-descent"), key=lambda record: record.summary["val_error"]))
+@pytest.mark.parametrize("pilot", ["pilot-descent", "pilot-gaussian"])
+def test_each_prior_is_its_pilots_winner_with_the_rates_scaled_to_the_full_length(pilot):
+    winner = settings_of(min(searches.records(pilot), key=lambda record: record.summary["val_error"]))
+    rates = {name: rate and round(rate / 6, 12) for name, rate in (("lr", winner.lr), ("rho_lr", winner.rho_lr))}
     scoring = {"epochs": 600, "score_every": 20, "curve_samples": 30, "test_samples": 100, "test": True}
-    assert winner.replace(lr=winner.lr / 6, seed=10, **scoring) in study.table1()
+    assert winner.replace(seed=10, **rates, **scoring) in study.table1()
 
 
 def test_each_agent_is_the_winner_of_its_pilot():
