@@ -151,9 +151,8 @@ tried = {run.replace(seed=0) for run in searches.frame(searches.records(*searche
 judged = Counter(
     run.row for run in tried if run.experiment == "mnist" and run.optimizer == mnist.plans.optimizer_of(run.row)
 )
-assert judged["mixture"] == max(judged.values()) > judged["dropout"], (
-    "the mixture prior had more chances than the baselines"
-)
+assert abs(judged["mixture"] - judged["gaussian"]) <= 1, "about as many chances as each other"
+assert judged["gaussian"] > max(judged["dropout"], judged["sgd"]), "and more than the baselines"
 
 piloted = searches.frame(searches.records("pilot-descent"))
 pilot, [pilot_epochs] = piloted.groupby("optimizer")["val_error"].min(), set(piloted["epochs"])
