@@ -121,9 +121,9 @@ assert hasty.lr == early["lr"].max() and hasty_regret > 2 * patient.projected, "
 assert hasty_runs["poison_eaten"].sum() > 0.5 * hasty_runs["regret"].sum(), "mostly by eating poison"
 others = searches.ranking(searches.records("bandit-priors"), "projected").query("agent == 'thompson'")
 assert others["projected"].min() > patient.projected, "No other prior or likelihood noise beat it"
-wide_starts = thompson[searches.starts_wide(thompson)]["projected"].agg(["size", "min"])
-assert wide_starts["min"] > 5 * patient.projected, "Our starts as wide as the prior failed"
 wide = thompson[searches.starts_wide(thompson)]
+wide_starts = wide["projected"].agg(["size", "min"])
+assert wide_starts["min"] > 5 * patient.projected, "Our starts as wide as the prior failed"
 assert (wide["neg_log_sigma1"] > patient.neg_log_sigma1).all(), "They also had narrower priors"
 assert (wide["reward_sd"] > patient.reward_sd).sum() == 2, "two assumed noisier rewards"
 greedy = searches.frame(short_runs).query("agent == 'greedy'").groupby(["optimizer", "lr", "init_mu_std"])
