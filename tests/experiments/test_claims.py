@@ -1,14 +1,16 @@
 """Each claim's rule, on made-up records that meet both of its conditions, the main one alone, and neither."""
 
 import json
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from bbb_experiments import claims, mnist, published
+from bbb_experiments import claims, mnist, published, study
+from bbb_experiments.claims import classification
 from bbb_experiments.claims.catalogue import CLAIMS
-from bbb_experiments.claims.conditions import Condition, Estimate, every, noise_of_difference, noise_of_means
+from bbb_experiments.claims.conditions import Condition, Estimate, every
 from bbb_experiments.claims.verdicts import NOT_REPRODUCED, NOT_RUN, PARTLY, REPRODUCED, decide
 from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
@@ -33,7 +35,7 @@ def errors(scatter=0.0, **changed):
 
     def make(run):
         row = changed.get(run.row) or published.TABLE1[run.method].values()
-        error = dict(zip(published.WIDTHS, row, strict=True))[run.units] + scatter * (0, 1, -1)[run.seed]
+        error = dict(zip(published.WIDTHS, row, strict=True))[run.units] + scatter * (0, 1, -1)[run.seed % 10]
         missed = np.arange(10_000) < round(100 * error)
         return record(run, {"test_error": error}, labels=np.zeros(10_000), best_predicted=missed)
 
@@ -47,6 +49,7 @@ def curves(mixture_end=1.3, sgd_end=1.9, sgd_slow=False):
         run,
         labels=np.zeros(10_000),
         best_predicted=np.arange(10_000) < (130 if run.row == "mixture" else 140),
+        last_predicted=np.arange(10_000) < {"mixture": 130, "dropout": 140, "sgd": 170}[run.row],
         test_error=np.interp(
             epochs, [0, knots[run.row][0], 100, 200, 500], [9, 2.4, *[knots[run.row][1]] * 2, knots[run.row][2]]
         )
@@ -169,8 +172,8 @@ def test_the_cost_of_a_step_is_within_noise_if_the_rounds_scatter(jitter, expect
 @pytest.mark.parametrize(
     ("name", "make", "expected"),
     [
-        ("table1", errors(scatter=0.01), False),
-        ("table1", errors(scatter=0.06), True),
+        ("table1", errors(), True),  # 10,000 images cannot place an error to within 0.15 points
+        ("table1", errors(mixture=(2.5, 2.5, 2.5)), False),
         ("like-dropout", errors(), False),
         ("like-dropout", errors(mixture=(1.60, 1.43, 1.46)), True),
         ("beats-sgd", errors(), False),
@@ -205,14 +208,6 @@ def test_conditions_combine():
     sure, unsure = Condition(True), Condition(True, sure=False)
     assert sure & unsure == unsure and unsure & Condition(False) == Condition(False)
     assert every([sure, Condition(False, sure=False)]) == Condition(False, sure=False)
-
-
-def test_the_measures_of_noise_are_the_usual_intervals():
-    seeds = [1.0, 2.0, 6.0]
-    half = stats.ttest_1samp(seeds, 0).confidence_interval().high - 3
-    assert noise_of_means([seeds, [5.0]]) == pytest.approx([half, half * 3**0.5])
-    assert noise_of_means([[5.0]]) == [np.inf]
-    assert noise_of_difference(1.0, 10_000) == pytest.approx(0.196, abs=1e-3)  # 100 images, give or take 19.6
 
 
 def test_the_studys_interval_of_many_seeds_is_students():
@@ -270,14 +265,15 @@ def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected
     [verdict] = claims.judge(widest_where(holding, tmp_path), "figure3")
     assert verdict.verdict == NOT_REPRODUCED
     assert verdict.qualifiers == "; ".join(filter(None, [expected, "on our settings"]))
-    assert all("the main condition holds: standard deviations" in str(each) for each in verdict.depends_on)
+    assert all("the main condition holds: its standard deviation" in str(each) for each in verdict.depends_on)
 
 
 def test_a_curve_is_judged_on_the_epochs_that_were_scored():
     records = [curves()(run) for run in BY_ID["figure2"].needs()]
-    statistics.by_row(records)["mixture"].arrays["test_error"][np.arange(1, 601) % 10 > 0] = np.nan
+    for each in statistics.seeds_by_row(records)["mixture"]:
+        each.arrays["test_error"][np.arange(1, 601) % 10 > 0] = np.nan
     verdict = decide(BY_ID["figure2"], records)
-    assert verdict.verdict == REPRODUCED and "mixture 1.30%, dropout" in verdict.ours
+    assert verdict.verdict == REPRODUCED and "with dropout is −0.10 (" in verdict.ours
 
 
 def test_every_claim_is_judged_against_baselines_by_plain_gradient_descent():
@@ -307,13 +303,27 @@ def test_a_cell_far_below_the_papers_is_pointed_out():
     assert "bettered by 0.25 or more with the Gaussian prior at 800 (" in ours
 
 
-def test_a_comparison_gives_the_p_value_at_each_width():
-    def make(run):
-        missed = {400: 20, 800: 14, 1200: 10}[run.units] if run.row == "sgd" else 10
-        return record(run, {"test_error": missed}, labels=np.zeros(100), best_predicted=np.arange(100) < missed)
+def test_networks_are_compared_on_the_images_on_which_they_differ():
+    """The extra misses are a Poisson count: 10 of them run from 4 to 17, and 1 from 0 to 3."""
+    records = [errors(sgd=(1.46, 1.35, 1.32))(run) for run in BY_ID["beats-sgd"].needs()]
+    gaps = Estimate.each(classification.gaps(records, "sgd"))
+    assert np.array([astuple(gap) for gap in gaps.values()]) == pytest.approx(
+        np.array([(-0.10, -0.17, -0.04), (-0.01, -0.03, 0), (0, 0, 0)]), abs=0.011
+    )
 
-    ours = decide(BY_ID["beats-sgd"], [make(run) for run in BY_ID["beats-sgd"].needs()]).ours
-    assert "p = 0.002 / 0.12 / 1 " in ours  # 2 / 2**10, 2 / 2**4, and no image on which they differ
+
+def test_a_lead_that_one_seed_of_three_lacks_is_not_significant():
+    """Every seed counts, and not the first alone."""
+    ahead, behind = errors(), errors(mixture=(2.5, 2.5, 2.5))
+    verdict = decide(BY_ID["beats-sgd"], [by_seed(ahead, ahead, behind)(run) for run in BY_ID["beats-sgd"].needs()])
+    assert (verdict.verdict, verdict.within_noise) == (PARTLY, True)
+
+
+def test_the_classification_rules_read_the_studys_runs():
+    """Each network has three seeds there, which pair up, so a scatter that they share cancels."""
+    records = [errors(scatter=0.3)(run) for run in study.table1()]
+    assert all(BY_ID["beats-sgd"].rule(records)[:2])
+    assert BY_ID["table1"].rule(records).main == Condition(True, sure=False)
 
 
 def test_the_signal_that_a_cut_removes_is_that_of_the_lowest_ratios():
@@ -322,16 +332,6 @@ def test_the_signal_that_a_cut_removes_is_that_of_the_lowest_ratios():
     counted = record(run, snr_counts=np.histogram(np.log10(ratios), SNR_EDGES)[0])
     expected = np.square(ratios[:95_000]).sum() / np.square(ratios).sum()
     assert statistics.signal_removed(counted, 0.95) == pytest.approx(expected, rel=0.01)
-
-
-def test_mcnemar_counts_only_the_images_on_which_two_networks_differ():
-    run = BY_ID["table2"].needs()[0]
-    first, second = (
-        record(run, labels=np.zeros(30), best_predicted=np.isin(range(30), missed))
-        for missed in (range(20), range(9, 21))
-    )
-    assert statistics.mcnemar(first, second) == pytest.approx(2 * 11 / 2**10)
-    assert statistics.mcnemar(first, first) == 1
 
 
 def test_only_a_full_set_of_the_users_own_full_length_runs_decides(tmp_path):
@@ -357,21 +357,18 @@ def test_the_command_lists_every_claim(tmp_path, capsys):
 
 
 def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
-    make = errors(mixture=(1.46, 1.44, 1.42), dropout=(1.30, 1.30, 1.30))
+    make = errors(mixture=(1.43, 1.47, 1.42), dropout=(1.30, 1.30, 1.30))
     for run in BY_ID["table1"].needs():
         make(run).save(tmp_path / "records")
     rows = claims.table(Workspace.open("paper", tmp_path), "table1", "like-dropout", "flat-regret").frame
-    assert rows[["Paper", "Ours"]].to_numpy().tolist() == [
-        ["1.34%", "1.44%"],
-        ["0.06 points lower", "0.14 points higher"],
-        ["–", "full-length runs: 0 of 15"],
-    ]
+    assert rows["Paper"].tolist() == ["1.34 at 800 units", "−0.06", "–"]
+    assert [ours.split(" (")[0] for ours in rows["Ours"]] == ["1.47", "0.14", "full-length runs: 0 of 15"]
     assert "(classification.ipynb#table1)" in rows.iat[0, 1]
 
 
 def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
     rows = claims.table(widest_where({("two-draws", 1200, "adam")}, tmp_path), "figure3").frame
-    assert rows["Ours"][1] == "The Bayesian network's" != rows["Ours"][0]
+    assert [ours.split()[0] for ours in rows["Ours"]] == ["−1.000", "1.000"]
     assert "two draws" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"
 
 
@@ -380,5 +377,5 @@ def test_figure2_judges_curves_that_score_only_every_20th_epoch():
     for each in records:
         each.arrays["test_error"][[not settings_of(each).scores(epoch) for epoch in range(1, 601)]] = np.nan
     main, also, ours = BY_ID["figure2"].rule(records)
-    assert main and also and "ends 0.30 points above its best" in ours
+    assert main and also and "and ends 0.30 (" in ours
     assert "one in 20 is scored" in scoring_of(statistics.by_row(records))

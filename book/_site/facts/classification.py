@@ -5,7 +5,8 @@ import torch
 
 import bbb
 from bbb_experiments import calibration, mnist, published
-from bbb_experiments.claims import RULES  # noqa: F401
+from bbb_experiments.claims import RULES, classification
+from bbb_experiments.claims.conditions import Estimate
 from bbb_experiments.mnist import plans, statistics
 from bbb_experiments.mnist.error_tables import errors
 from bbb_experiments.mnist.training_figures import learning_curves
@@ -17,11 +18,14 @@ def shipped(row: str, units: int = 400, optimizer: str | None = None) -> Record:
     return runner.shipped_record(mnist.recipe(row, "paper", units, 0, optimizer or plans.optimizer_of(row)))
 
 
-def p_values(row: str, optimizer: str | None = None) -> list[float]:
-    """Against the mixture, at each width."""
-    return [statistics.mcnemar(shipped("mixture", units), shipped(row, units, optimizer)) for units in published.WIDTHS]
+def told_apart(runs: list[mnist.Mnist], rival: str) -> list[int]:
+    """The widths at which the mixture differs significantly from the rival."""
+    gaps = Estimate.each(classification.gaps([runner.shipped_record(run) for run in runs], rival))
+    return [units for units, gap in gaps.items() if not gap.contains(0)]
 
 
+judged = RULES["table1"].needs()
+under = {name: [run for run in mnist.plan("paper") if run.optimizer == name] for name in ("adam", "sgd")}
 paper = {row: errors[1200] for row, errors in published.TABLE1.items()}
 paper_average = {row: np.mean(list(errors.values())) for row, errors in published.TABLE1.items()}
 quoted = "; ".join(f"{error}% for {source}" for source, error in published.QUOTED.items())
@@ -37,17 +41,15 @@ assert least_gain.idxmax() == "gaussian", "The Gaussian prior gains most"
 assert abs(average["mixture"] - paper_average["mixture"]) < 0.05, "The mixture comes close to the paper's errors"
 assert least_gain.drop("mixture").min() > 0.1, "the other three methods have bettered theirs"
 
-sgd_p = p_values("sgd")
 assert (ours["mixture"] < ours["sgd"]).all(), "The mixture is ahead of the unregularised network at every width"
-assert max(sgd_p[::2]) < 0.05, "It tells these two apart at 400 and 1200 units"
-assert 0.05 < sgd_p[1] < 0.1, "At 800 it just fails to"
-assert min(p_values("gaussian")) > 0.05, "At no width can the test tell them apart"
+assert told_apart(judged, "sgd") == [400, 1200], "Its lead is significant at 400 and 1200 units, but not at 800"
+assert not told_apart(judged, "gaussian"), "At no width is their difference significant"
 
-behind, dropout_p = average["mixture"] - average["dropout"], p_values("dropout")
+behind = average["mixture"] - average["dropout"]
 by_adam = statistics.mean_over_widths([each for each in records if each.settings["optimizer"] == "adam"], "dropout")
 assert (ours["dropout"] < ours["mixture"]).all(), "Dropout is ahead of the mixture at every width"
-assert dropout_p[1] < 0.05 < min(dropout_p[::2]), "significantly so at 800 units"
-assert abs(average["mixture"] - by_adam) < 0.1 and min(p_values("dropout", "adam")) > 0.05, (
+assert told_apart(judged, "dropout") == [800], "significantly so at 800 units"
+assert abs(average["mixture"] - by_adam) < 0.1 and not told_apart(under["adam"], "dropout"), (
     "it matches the dropout that we trained by Adam"
 )
 assert average["mixture"] < paper_average["dropout"], "The mixture does match that"
@@ -61,11 +63,10 @@ one_draw = statistics.mean_over_widths(controls, "mixture")
 five, *rivals = (shipped(row, 1200).summary["val_error"] for row in ("five-draws", "gaussian", "dropout"))
 assert max(rivals) < five, "dropout and the Gaussian prior are ahead of five draws"
 
-descent = {row: shipped(row, optimizer="sgd") for row in paper}
-descent_error = {row: record.summary["test_error"] for row, record in descent.items()}
-descent_p = {row: statistics.mcnemar(descent["mixture"], descent[row]) for row in paper}
+descent = {row: shipped(row, optimizer="sgd").summary["test_error"] for row in paper}
 for row in "dropout", "gaussian":
-    assert descent_error[row] < descent_error["mixture"] and descent_p[row] < 0.05, "significantly worse than dropout"
+    narrow = [run for run in under["sgd"] if run.units == 400]
+    assert descent[row] < descent["mixture"] and told_apart(narrow, row), "significantly worse than dropout"
 
 plain = [runner.shipped_record(run) for run in calibration.plan("paper")[0].networks if run.row == "sgd"]
 seed_range = np.ptp([record.summary["test_error"] for record in plain])

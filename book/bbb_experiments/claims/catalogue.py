@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bbb_experiments import bandit, mnist, published, regression, study
-from bbb_experiments.claims import rules
-from bbb_experiments.claims.rules import Finding, Records, listed
+from bbb_experiments.claims import classification, rules
+from bbb_experiments.claims.classification import listed
+from bbb_experiments.claims.conditions import Finding, Records
 from bbb_experiments.claims.variations import Needs, Variation, of_training, of_training_and_prior
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
 
@@ -60,7 +61,7 @@ CLAIMS = (
         "the three mixture cells are at most 0.15 points above the paper's",
         "the other nine are at most 0.25 points above",
         _cells(*TABLE1),
-        rules.table1,
+        classification.table1,
         of_training("sgd", "dropout", "gaussian"),
         _MEAN_EPOCH,
     ),
@@ -71,7 +72,7 @@ CLAIMS = (
         "averaged over the widths, it is at most 0.10 points worse",
         "at no width is it significantly worse",
         _cells("mixture", "dropout"),
-        rules.like_dropout,
+        classification.like_dropout,
         of_training("dropout"),
         _SLAB,
     ),
@@ -82,7 +83,7 @@ CLAIMS = (
         "it is better at each width",
         "it is significantly better at each",
         _cells("mixture", "sgd"),
-        rules.beats("sgd"),
+        classification.beats("sgd"),
         of_training("sgd"),
         f"{_SGD_TRIES}; and {_SLAB}",
     ),
@@ -93,7 +94,7 @@ CLAIMS = (
         "it is better at each width",
         "it is significantly better at each",
         _cells("mixture", "gaussian"),
-        rules.beats("gaussian"),
+        classification.beats("gaussian"),
         of_training("gaussian"),
         f"{_TRIES}; {_MEAN_EPOCH}; and {_SLAB}",
     ),
@@ -104,7 +105,7 @@ CLAIMS = (
         "Bayes by Backprop is lowest over the last 50 epochs",
         "SGD is first under 2.5%, and ends 0.10 points or more above its best 50 epochs in a row",
         _widest("mixture", "dropout", "sgd"),
-        rules.figure2,
+        classification.figure2,
         of_training_and_prior("dropout", "sgd"),
         f"{_FEW_DRAWS}; and {_SLAB}",
     ),
@@ -115,7 +116,7 @@ CLAIMS = (
         "they have the largest standard deviation",
         "dropout's exceeds SGD's",
         _widest("mixture", "dropout", "sgd"),
-        rules.figure3,
+        classification.figure3,
         of_training_and_prior("dropout", "sgd"),
         f"{_FIRST_WEIGHTS}; and {_SLAB}",
     ),

@@ -1,15 +1,15 @@
-"""A condition that knows whether noise could have turned it.
+"""What a rule is made of: estimates with intervals, and conditions that know whether noise could have turned them."""
 
-The study measures noise by :class:`Estimate`. Any other measure of noise is half the width of a 95% interval.
-"""
-
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import scipy
 
+from bbb_experiments.runs import Record
+
+Records = Sequence[Record]
+Key = TypeVar("Key")
 BOOTSTRAP_SAMPLES = 10_000
 
 
@@ -27,9 +27,17 @@ class Condition:
         return every([self, other])
 
 
-@dataclass(frozen=True)
+class Finding(NamedTuple):
+    """A rule's main condition, its further one, and what we measured."""
+
+    main: Condition | bool
+    also: Condition | bool
+    ours: str
+
+
+@dataclass(frozen=True, order=True)
 class Estimate:
-    """A mean over the seeds, with its 95% interval. It formats as ``0.12 (0.03 to 0.21)``."""
+    """A mean over the seeds, with its 95% interval. It sorts by its mean, and formats as ``0.12 (0.03 to 0.21)``."""
 
     mean: float
     low: float
@@ -48,11 +56,21 @@ class Estimate:
         means = np.take_along_axis(images @ columns.T, seeds, axis=1).mean(axis=1)
         return cls(*np.round([table.mean(), *np.percentile(means, [2.5, 97.5])], 9).tolist())
 
+    @classmethod
+    def each(cls, values: Mapping[Key, Any]) -> dict[Key, "Estimate"]:
+        return {key: cls.of(value) for key, value in values.items()}
+
     def contains(self, value: float) -> bool:
         return self.low <= value <= self.high
 
     def at_most(self, limit: float) -> Condition:
         return Condition(self.mean <= limit, sure=not self.contains(limit))
+
+    def at_least(self, limit: float) -> Condition:
+        return Condition(self.mean >= limit, sure=not self.contains(limit))
+
+    def below(self, limit: float) -> Condition:
+        return Condition(self.mean < limit, sure=not self.contains(limit))
 
     def above(self, limit: float) -> Condition:
         return Condition(self.mean > limit, sure=not self.contains(limit))
@@ -66,36 +84,3 @@ def every(conditions: Iterable[Condition]) -> Condition:
     parts = list(conditions)
     failed = [part.sure for part in parts if not part]
     return Condition(False, any(failed)) if failed else Condition(True, all(part.sure for part in parts))
-
-
-def at_most(values: Any, limits: Any, noise: Any = 0) -> Condition:
-    """A value that is exactly on its limit passes, whatever floating point makes of the difference."""
-    return every(Condition(gap <= 0, sure) for gap, sure in _gaps(values, limits, noise))
-
-
-def below(values: Any, limits: Any, noise: Any = 0) -> Condition:
-    return every(Condition(gap < 0, sure) for gap, sure in _gaps(values, limits, noise))
-
-
-def _gaps(values: Any, limits: Any, noise: Any) -> Iterable[tuple[float, bool]]:
-    gaps = np.ravel(np.round(np.asarray(values) - np.asarray(limits), 6))
-    return zip(gaps.tolist(), (np.abs(gaps) >= np.asarray(noise)).tolist(), strict=True)
-
-
-def noise_of_means(groups: Iterable[Any]) -> np.ndarray:
-    """Student's interval for each group's mean. The groups pool their spread, so one with a single run borrows it."""
-    samples = [np.asarray(group, float) for group in groups]
-    sizes = np.array([len(sample) for sample in samples])
-    if not (freedom := (sizes - 1).sum()):
-        return np.full(len(samples), np.inf)
-    variance = sum(len(sample) * sample.var() for sample in samples) / freedom
-    return scipy.stats.t.ppf(0.975, freedom) * np.sqrt(variance / sizes)
-
-
-def noise_of_mean(values: Any) -> float:
-    return float(noise_of_means([values])[0])
-
-
-def noise_of_difference(disputed: Any, images: int) -> Any:
-    """In points, between two error rates, if ``disputed`` percent of the images are missed by just one network."""
-    return scipy.stats.norm.ppf(0.975) * np.sqrt(100 * np.asarray(disputed) / images)

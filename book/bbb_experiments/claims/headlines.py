@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bbb_experiments import bench, published
-from bbb_experiments.claims import rules
-from bbb_experiments.claims.conditions import Estimate
-from bbb_experiments.claims.rules import Records
+from bbb_experiments import published
+from bbb_experiments.claims import classification, rules
+from bbb_experiments.claims.conditions import Estimate, Records
 from bbb_experiments.mnist import statistics
 from bbb_experiments.presentation import LABELS
 from bbb_experiments.published import TABLE1
 
 Pair = tuple[str, str]  # the paper's, and ours
-_BAYES = "The Bayesian network's"
 
 
 class Headline(NamedTuple):
@@ -24,31 +22,38 @@ class Headline(NamedTuple):
     compare: Callable[[Records], Pair]
 
 
-def _mean_errors(records: Records, row: str) -> np.ndarray:
-    """The paper's and ours, each averaged over the widths that the records have."""
-    own = rules.judged_row(records) if row == "mixture" else row
-    paper = np.mean([TABLE1[row][units] for units in rules.by_width(records, own)])
-    return np.array([paper, statistics.mean_over_widths(records, own)])
-
-
 def _error(records: Records) -> Pair:
-    paper, ours = _mean_errors(records, "mixture")
-    return f"{paper:.2f}%", f"{ours:.2f}%"
+    paper, ours = TABLE1["mixture"], classification.errors(records, classification.judged_row(records))
+    units = max(ours, key=lambda units: ours[units].mean() - paper[units])
+    return f"{paper[units]:.2f} at {units} units", f"{Estimate.of(ours[units]):.2f}"
 
 
-def _lead_over(rival: str) -> Callable[[Records], Pair]:
+def _paper_gap(rival: str, *widths: int) -> str:
+    return f"{np.mean([TABLE1['mixture'][units] - TABLE1[rival][units] for units in widths]):.2f}".replace("-", "−")
+
+
+def _mean_gap(records: Records) -> Pair:
+    widths = classification.errors(records, "dropout")
+    return _paper_gap("dropout", *widths), f"{classification.mean_gap(records, 'dropout'):.2f}"
+
+
+def _worst_gap(rival: str) -> Callable[[Records], Pair]:
     def compare(records: Records) -> Pair:
-        leads = _mean_errors(records, rival) - _mean_errors(records, "mixture")
-        paper, ours = (f"{abs(lead):.2f} points {'higher' if lead < 0 else 'lower'}" for lead in leads)
-        return paper, ours
+        gaps = classification.gaps(records, rival)
+        units = max(gaps, key=lambda units: gaps[units].mean())
+        return f"{_paper_gap(rival, units)} at {units} units", f"{Estimate.of(gaps[units]):.2f}"
 
     return compare
 
 
-def _winner(records: Records, score: Callable[[dict], float]) -> Pair:
-    networks = statistics.by_row(records)
-    row = max(networks, key=lambda row: score(networks[row].arrays))
-    return _BAYES, {"sgd": "The plain network's", "dropout": "Dropout's"}.get(row, _BAYES)
+def _end_gap(records: Records) -> Pair:
+    gap, rival = max((gap, rival) for rival, gap in classification.end_gaps(records).items())
+    return "Below zero", f"{gap:.2f} against {statistics.NAMES[rival]}"
+
+
+def _spread_gap(records: Records) -> Pair:
+    gap, rival = min((gap, rival) for rival, gap in classification.spread_gaps(records).items())
+    return "Above zero", f"{gap:.3f} against {statistics.NAMES[rival]}"
 
 
 def _modes(records: Records) -> Pair:
@@ -91,31 +96,28 @@ def _stalls(records: Records) -> Pair:
 
 
 def _cost(records: Records) -> Pair:
-    ms = bench.times(records[0])
-    plain, fused = (rules.span(ms[step] / ms["dropout"]) for step in ("plain", "fused"))
-    return f"About {published.STEP_COST} times", f"{plain} times in PyTorch, {fused} with our C code"
+    plain, fused = (max(rules.step_costs(records, step)) for step in ("plain", "fused"))
+    return f"About {published.STEP_COST} times", f"{plain:.1f} times in PyTorch; {fused:.2f} with our C code"
 
 
 _DIGITS, _PRUNING = "Classifying handwritten digits", "Pruning: removing the least useful weights"
 _CURVE, _MUSHROOMS = "Fitting a curve, with a band of likely values", "Learning by trial which mushrooms to eat"
-_TABLE1, _GAP = "classification.ipynb#table1", "Its test error against"
+_TABLE1, _GAP = "classification.ipynb#table1", "Its test error minus"
+_WORST = "at the size where ours fares worst"
 _EVERY_RUN = "bandits.ipynb#figure-bandit-runs"
 HEADLINES = {
-    "table1": Headline(_DIGITS, _TABLE1, "Mean test error with the mixture prior", _error),
-    "like-dropout": Headline(_DIGITS, _TABLE1, f"{_GAP} dropout's", _lead_over("dropout")),
-    "beats-sgd": Headline(_DIGITS, _TABLE1, f"{_GAP} that network's", _lead_over("sgd")),
-    "mixture-helps": Headline(_DIGITS, _TABLE1, f"{_GAP} the Gaussian's", _lead_over("gaussian")),
+    "table1": Headline(_DIGITS, _TABLE1, f"The mixture prior's test error in percent, {_WORST}", _error),
+    "like-dropout": Headline(_DIGITS, _TABLE1, f"{_GAP} dropout's, in points, averaged over the sizes", _mean_gap),
+    "beats-sgd": Headline(_DIGITS, _TABLE1, f"{_GAP} that network's, in points, {_WORST}", _worst_gap("sgd")),
+    "mixture-helps": Headline(_DIGITS, _TABLE1, f"{_GAP} the Gaussian's, in points, {_WORST}", _worst_gap("gaussian")),
     "figure2": Headline(
         _DIGITS,
         "classification.ipynb#figure2",
-        "Whose error is lowest in the last 50 epochs",
-        lambda records: _winner(records, lambda arrays: -np.nanmean(arrays["test_error"][-50:])),
+        f"{_GAP} its best rival's, in points, over the last 50 epochs",
+        _end_gap,
     ),
     "figure3": Headline(
-        _DIGITS,
-        "classification.ipynb#figure3",
-        "Whose weights spread widest",
-        lambda records: _winner(records, lambda arrays: arrays["weight_std"]),
+        _DIGITS, "classification.ipynb#figure3", "Their standard deviation, minus the widest rival's", _spread_gap
     ),
     "figure4": Headline(
         _PRUNING,
@@ -137,5 +139,5 @@ HEADLINES = {
     "greedy-stalls": Headline(
         _MUSHROOMS, _EVERY_RUN, "Runs in which it eats under 5% of the first 1,000 mushrooms", _stalls
     ),
-    "step-cost": Headline("Speed", "speed.ipynb#figure-speed", "Time for a step against dropout's", _cost),
+    "step-cost": Headline("Speed", "speed.ipynb#figure-speed", "Time for a step against dropout's, at worst", _cost),
 }

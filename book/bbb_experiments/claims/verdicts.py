@@ -9,9 +9,8 @@ import pandas as pd
 
 from bbb_experiments import bench
 from bbb_experiments.claims.catalogue import CLAIMS, RULES, Claim
-from bbb_experiments.claims.conditions import Condition
+from bbb_experiments.claims.conditions import Condition, Finding
 from bbb_experiments.claims.headlines import HEADLINES
-from bbb_experiments.claims.rules import Finding
 from bbb_experiments.claims.variations import Needs
 from bbb_experiments.config import Config
 from bbb_experiments.errors import UserError
@@ -49,7 +48,7 @@ class Verdict:
     """The qualifiers stand beside ``verdict``, and never change it.
 
     Attributes:
-        within_noise: The verdict turns on a difference that the seeds or the paired test cannot tell apart.
+        within_noise: The 95% interval of a quantity that decides the verdict holds its threshold.
         depends_on: The other runs at the paper's scale that reverse the main condition.
         caveat: If not empty, why this is a verdict on our settings and not yet on the paper.
     """

@@ -94,23 +94,10 @@ def mean_over_widths(records: Sequence[Record], row: str) -> float:
     return float(np.mean([mean(seeds) for cell, seeds in cells(records).items() if cell.row == row]))
 
 
-def wrong(record: Record) -> np.ndarray:
-    """Which test images the network of the chosen epoch missed."""
-    return record.arrays["best_predicted"] != record.arrays["labels"]
-
-
 def interval(error: float, images: int) -> tuple[float, float]:
     """Wilson's 95% interval round an error in percent, for the luck of which images are in the test set."""
     low, high = scipy.stats.binomtest(round(error / 100 * images), images).proportion_ci(method="wilson")
     return 100 * low, 100 * high
-
-
-def mcnemar(first: Record, second: Record) -> float:
-    """The exact two-sided p-value that two networks err equally often, from the images that just one of them missed."""
-    only_first, only_second = int(np.sum(wrong(first) & ~wrong(second))), int(np.sum(wrong(second) & ~wrong(first)))
-    return (
-        float(scipy.stats.binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
-    )
 
 
 def pruned_errors(record: Record, ranking: str = "snr") -> dict[float, float]:
