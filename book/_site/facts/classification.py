@@ -5,7 +5,7 @@ import torch
 
 import bbb
 from bbb_experiments import calibration, mnist, published
-from bbb_experiments.claims import RULES, classification
+from bbb_experiments.claims import RULES, classification  # noqa: F401
 from bbb_experiments.claims.conditions import Estimate
 from bbb_experiments.mnist import plans, statistics
 from bbb_experiments.mnist.error_tables import errors
@@ -24,7 +24,7 @@ def told_apart(runs: list[mnist.Mnist], rival: str) -> list[int]:
     return [units for units, gap in gaps.items() if not gap.contains(0)]
 
 
-judged = RULES["table1"].needs()
+judged = [run for run in plans.judged(mnist.plan("paper")) if run.row in published.TABLE1]
 under = {name: [run for run in mnist.plan("paper") if run.optimizer == name] for name in ("adam", "sgd")}
 paper = {row: errors[1200] for row, errors in published.TABLE1.items()}
 paper_average = {row: np.mean(list(errors.values())) for row, errors in published.TABLE1.items()}
