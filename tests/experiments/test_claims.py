@@ -11,6 +11,7 @@ from bbb_experiments import claims, mnist, published, study
 from bbb_experiments.claims import classification
 from bbb_experiments.claims.catalogue import CLAIMS
 from bbb_experiments.claims.conditions import Condition, Estimate, every
+from bbb_experiments.claims.headlines import HEADLINES
 from bbb_experiments.claims.verdicts import NOT_REPRODUCED, NOT_RUN, PARTLY, REPRODUCED, decide
 from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
@@ -158,6 +159,7 @@ def test_the_cost_of_a_step_is_judged_by_its_worst_case(fused, plain, expected):
 
 def benchmark(fused, plain, jitter=0.0):
     cases = [{"fused": 1, "plain": 1, "dropout": 1}, {"fused": 2 * fused, "plain": 2 * plain, "dropout": 2}]
+    cases = [ms | {"kernel-dropout": 1} for ms in cases]
     steps = [{"threads": 1, "units": units, "optimizer": "sgd", "ms": ms} for units, ms in enumerate(cases)]
     times = np.array([list(ms.values()) for ms in cases], float)[..., None].repeat(3, axis=-1)
     times[1, 0] += [-jitter, 0, jitter]
@@ -361,9 +363,16 @@ def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
     for run in BY_ID["table1"].needs():
         make(run).save(tmp_path / "records")
     rows = claims.table(Workspace.open("paper", tmp_path), "table1", "like-dropout", "flat-regret").frame
-    assert rows["Paper"].tolist() == ["1.34 at 800 units", "−0.06", "–"]
+    assert [paper.split(";")[0] for paper in rows["Paper"]] == ["1.34 at 800 units", "−0.06", "–"]
     assert [ours.split(" (")[0] for ours in rows["Ours"]] == ["1.47", "0.14", "full-length runs: 0 of 15"]
     assert "(classification.ipynb#table1)" in rows.iat[0, 1]
+
+
+def test_the_table_shows_the_width_that_decides():
+    """At 400 units the lead is smallest but sure. At 1200 it is larger, and one seed lacks it."""
+    ahead, behind = errors(sgd=(1.56, 1.84, 2.32)), errors(sgd=(1.56, 1.84, 1.00))
+    records = [by_seed(ahead, ahead, behind)(run) for run in study.table1()]
+    assert "at 1200 units" in HEADLINES["beats-sgd"].compare(records)[0]
 
 
 def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):

@@ -25,7 +25,7 @@ class Headline(NamedTuple):
 def _error(records: Records) -> Pair:
     paper, ours = TABLE1["mixture"], classification.errors(records, classification.judged_row(records))
     units = max(ours, key=lambda units: ours[units].mean() - paper[units])
-    return f"{paper[units]:.2f} at {units} units", f"{Estimate.of(ours[units]):.2f}"
+    return f"{paper[units]:.2f} at {units} units; we allow 0.15 more", f"{Estimate.of(ours[units]):.2f}"
 
 
 def _paper_gap(rival: str, *widths: int) -> str:
@@ -33,15 +33,22 @@ def _paper_gap(rival: str, *widths: int) -> str:
 
 
 def _mean_gap(records: Records) -> Pair:
-    widths = classification.errors(records, "dropout")
-    return _paper_gap("dropout", *widths), f"{classification.mean_gap(records, 'dropout'):.2f}"
+    gaps, ours = Estimate.each(classification.gaps(records, "dropout")), classification.mean_gap(records, "dropout")
+    worse = [units for units, gap in gaps.items() if gap.low > 0]
+    where = f"; significantly worse at {classification.listed(worse, 'd')} units" if worse else ""
+    return f"{_paper_gap('dropout', *gaps)}; we allow 0.10", f"{ours:.2f}{where}"
 
 
 def _worst_gap(rival: str) -> Callable[[Records], Pair]:
+    """At a width where the mixture is not ahead, or else where its lead is least sure."""
+
     def compare(records: Records) -> Pair:
-        gaps = classification.gaps(records, rival)
-        units = max(gaps, key=lambda units: gaps[units].mean())
-        return f"{_paper_gap(rival, units)} at {units} units", f"{Estimate.of(gaps[units]):.2f}"
+        gaps = Estimate.each(classification.gaps(records, rival))
+        units = max(gaps, key=lambda units: (gaps[units].mean >= 0, gaps[units].high))
+        return (
+            f"{_paper_gap(rival, units)} at {units} units; an interval that holds zero earns “partly” at best",
+            f"{gaps[units]:.2f}",
+        )
 
     return compare
 
@@ -97,7 +104,9 @@ def _stalls(records: Records) -> Pair:
 
 def _cost(records: Records) -> Pair:
     plain, fused = (max(rules.step_costs(records, step)) for step in ("plain", "fused"))
-    return f"About {published.STEP_COST} times", f"{plain:.1f} times in PyTorch; {fused:.2f} with our C code"
+    both = max(rules.step_costs(records, "fused", "kernel-dropout"))
+    ours = f"{plain:.1f} times in PyTorch; {fused:.2f} with our C code, or {both:.1f} if dropout has it too"
+    return f"About {published.STEP_COST} times; we allow 2.5, and C alone earns “partly”", ours
 
 
 _DIGITS, _PRUNING = "Classifying handwritten digits", "Pruning: removing the least useful weights"

@@ -100,6 +100,5 @@ def step_costs(records: Records, step: str, rival: str = "dropout") -> list[Esti
 def step_cost(records: Records) -> Finding:
     fused, plain = (step_costs(records, step) for step in ("fused", "plain"))
     ours = f"at worst {max(plain):.1f} times in plain PyTorch, and {max(fused):.2f} with our fused C step"
-    if "kernel-dropout" in records[0].arrays["names"]:
-        ours += f"; {max(step_costs(records, 'fused', 'kernel-dropout')):.1f} if dropout is fused too"
+    ours += f"; {max(step_costs(records, 'fused', 'kernel-dropout')):.1f} if dropout is fused too"
     return Finding(every(cost.at_most(2.5) for cost in fused), every(cost.at_most(2.5) for cost in plain), ours)
