@@ -78,12 +78,13 @@ def test_the_count_of_verdicts_is_that_of_the_shipped_records(tmp_path):
 
 def test_the_headline_errors_are_the_papers_and_the_records():
     networks = statistics.seeds_by_row([runner.shipped_record(run) for run in mnist.plan("paper")])
-    for row, paper in published.TABLE1.items():
-        seeds = networks[row]
-        assert f"| {SHORT_LABELS[row]} | {paper[1200]:.2f} | {statistics.mean(seeds):.2f} | {len(seeds)} |" in README
-    seeds = [runner.shipped_record(run) for run in mnist.pruned("paper")]
-    pruned, paper = statistics.mean_pruned_errors(seeds), published.TABLE1["mixture"][1200]
-    assert f"| Five draws | {paper:.2f} | {statistics.mean(seeds):.2f} | {len(seeds)} |" in README
+    paper = {row: errors[1200] for row, errors in published.TABLE1.items()}
+    for row, seeds in networks.items():
+        assert (
+            f"| {SHORT_LABELS[row]} | {paper[seeds[0].settings['method']]:.2f} | {statistics.mean(seeds):.2f} |"
+            in README
+        )
+    pruned = statistics.mean_pruned_errors(networks["five-draws"])
     for share in 0.95, 0.98:
         assert f"{share:.0%} of the weights removed | {published.TABLE2[share]:.2f} | {pruned[share]:.2f} |" in README
     assert f"miss {pruned[0]:.2f}% when whole" in README

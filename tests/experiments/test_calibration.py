@@ -47,11 +47,11 @@ def copy(workspace, record, tmp_path):
     return dataclasses.replace(workspace, out=shutil.copytree(workspace.out, tmp_path / "out"))
 
 
-def test_the_networks_are_those_of_table_1():
+def test_the_networks_are_those_that_the_search_chose():
     for scale in ("smoke", "quick", "paper"):
         [settings] = plan(scale)
         assert settings.networks[2:] == [mnist.recipe("sgd", scale, seed=seed) for seed in range(5)]
-        assert set(settings.networks[:3]) <= set(mnist.all_runs(scale))
+        assert settings.networks[:2] == [mnist.recipe(row, scale) for row in ("mixture", "dropout")]
 
 
 def test_an_exhibit_credits_the_training_of_its_networks(workspace, record):

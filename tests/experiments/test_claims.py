@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bbb_experiments import claims, mnist, published, study
+from bbb_experiments import claims, published, study
 from bbb_experiments.claims import classification
 from bbb_experiments.claims.catalogue import CLAIMS
 from bbb_experiments.claims.conditions import Condition, Estimate, every
@@ -16,8 +16,8 @@ from bbb_experiments.claims.verdicts import NOT_REPRODUCED, NOT_RUN, PARTLY, REP
 from bbb_experiments.cli import main
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.captions import scoring_of
 from bbb_experiments.mnist.outcomes import SNR_EDGES
-from bbb_experiments.mnist.training_figures import scoring_of
 from bbb_experiments.runs import Record, runner, settings_of
 from bbb_experiments.workspace import Workspace
 
@@ -243,39 +243,9 @@ def test_agents_are_compared_on_the_same_mushrooms():
     assert (stalled.verdict, stalled.within_noise) == (NOT_REPRODUCED, True)
 
 
-def widest_where(holding, folder):
-    """Runs in which the Bayesian weights spread widest in these cells alone."""
-    runs = [*mnist.plan("paper"), *mnist.controls("paper")]
-    for run, cell in zip(runs, statistics.places(runs), strict=True):
-        record(run, weight_std=3 if cell in holding else 1 if run.prior else 2).save(folder / "records")
-    return Workspace.open("paper", folder)
-
-
-@pytest.mark.parametrize(
-    ("holding", "expected"),
-    [
-        (set(), ""),
-        ({("gaussian", 1200, "adam")}, "depends on the prior"),
-        ({("control", 1200, "adam")}, "depends on the prior"),
-        ({("mixture", 400, "sgd"), ("local", 400, "adam")}, "depends on the optimiser and the estimator"),
-        ({("two-draws", 1200, "adam"), ("control", 1200, "adam")}, "depends on the estimator"),  # which they share
-        ({("mixture", 400, "sgd"), ("control", 400, "adam")}, ""),  # it is the width that matters
-        ({("scaled", 1200, "adam")}, ""),  # another objective
-    ],
-)
-def test_a_verdict_depends_on_what_reverses_its_main_condition(holding, expected, tmp_path):
-    [verdict] = claims.judge(widest_where(holding, tmp_path), "figure3")
-    assert verdict.verdict == NOT_REPRODUCED
-    assert verdict.qualifiers == "; ".join(filter(None, [expected, "on our settings"]))
-    assert all("the main condition holds: its standard deviation" in str(each) for each in verdict.depends_on)
-
-
-def test_a_curve_is_judged_on_the_epochs_that_were_scored():
-    records = [curves()(run) for run in BY_ID["figure2"].needs()]
-    for each in statistics.seeds_by_row(records)["mixture"]:
-        each.arrays["test_error"][np.arange(1, 601) % 10 > 0] = np.nan
-    verdict = decide(BY_ID["figure2"], records)
-    assert verdict.verdict == REPRODUCED and "with dropout is −0.10 (" in verdict.ours
+def test_every_claim_is_judged_on_the_studys_runs_alone():
+    studied = {run for part in study.PARTS.values() for run in part()}
+    assert [claim.id for claim in CLAIMS if not (claim.needs and studied.issuperset(claim.needs()))] == ["step-cost"]
 
 
 def test_every_claim_is_judged_against_baselines_by_plain_gradient_descent():
@@ -283,14 +253,6 @@ def test_every_claim_is_judged_against_baselines_by_plain_gradient_descent():
     assert {(run.method, run.units, run.optimizer) for run in runs if not run.prior} == {
         (method, units, "sgd") for method in ("sgd", "dropout") for units in published.WIDTHS
     }
-
-
-def test_a_verdict_depends_on_the_optimiser_if_adams_baselines_reverse_it(tmp_path):
-    for run in mnist.all_runs("paper"):
-        spreads(**{run.row: 2 if run.prior else 3 if run.optimizer == "adam" else 1})(run).save(tmp_path / "records")
-    [verdict] = claims.judge(Workspace.open("paper", tmp_path), "figure3")
-    assert verdict.verdict == PARTLY
-    assert [each[:3] for each in verdict.depends_on] == [("optimiser", "Adam for every network", False)]
 
 
 def test_every_rule_is_tested_for_every_verdict():
@@ -321,8 +283,7 @@ def test_a_lead_that_one_seed_of_three_lacks_is_not_significant():
     assert (verdict.verdict, verdict.within_noise) == (PARTLY, True)
 
 
-def test_the_classification_rules_read_the_studys_runs():
-    """Each network has three seeds there, which pair up, so a scatter that they share cancels."""
+def test_seeds_pair_up_so_a_scatter_that_the_networks_share_cancels():
     records = [errors(scatter=0.3)(run) for run in study.table1()]
     assert all(BY_ID["beats-sgd"].rule(records)[:2])
     assert BY_ID["table1"].rule(records).main == Condition(True, sure=False)
@@ -352,9 +313,7 @@ def test_only_a_full_set_of_the_users_own_full_length_runs_decides(tmp_path):
 def test_the_command_lists_every_claim(tmp_path, capsys):
     assert not main(["verdicts", "--json", "--profile", "recorded", "--out", str(tmp_path)])
     listed = json.loads(capsys.readouterr().out)
-    assert [list(entry) for entry in listed] == [
-        ["id", "verdict", "paper", "ours", "within_noise", "caveat", "depends_on"]
-    ] * 13
+    assert [list(entry) for entry in listed] == [["id", "verdict", "paper", "ours", "within_noise"]] * 13
     assert [entry["id"] for entry in listed] == list(BY_ID)
 
 
@@ -375,16 +334,10 @@ def test_the_table_shows_the_width_that_decides():
     assert "at 1200 units" in HEADLINES["beats-sgd"].compare(records)[0]
 
 
-def test_a_chapters_table_shows_the_runs_that_reverse_a_verdict(tmp_path):
-    rows = claims.table(widest_where({("two-draws", 1200, "adam")}, tmp_path), "figure3").frame
-    assert [ours.split()[0] for ours in rows["Ours"]] == ["−1.000", "1.000"]
-    assert "two draws" in rows.iat[1, 1] and rows["Verdict"][1] == "main condition holds"
-
-
 def test_figure2_judges_curves_that_score_only_every_20th_epoch():
-    records = [curves()(run.replace(score_every=20)) for run in BY_ID["figure2"].needs()]
+    records = [curves()(run) for run in BY_ID["figure2"].needs()]
     for each in records:
         each.arrays["test_error"][[not settings_of(each).scores(epoch) for epoch in range(1, 601)]] = np.nan
     main, also, ours = BY_ID["figure2"].rule(records)
-    assert main and also and "and ends 0.30 (" in ours
-    assert "one in 20 is scored" in scoring_of(statistics.by_row(records))
+    assert main and also and "and ends 0.30 (" in ours and "with dropout is −0.10 (" in ours
+    assert "one in 20 is scored" in scoring_of(records[-1])

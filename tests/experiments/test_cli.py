@@ -12,7 +12,7 @@ import toy_experiment
 from toy_experiment import Toy, began, command_fixture, make, plan, workspace_fixture  # noqa: F401
 
 from bbb_experiments import results
-from bbb_experiments.claims.verdicts import Dependence, Verdict
+from bbb_experiments.claims.verdicts import Verdict
 from bbb_experiments.presentation import Table
 from bbb_experiments.registry import planned
 from bbb_experiments.runs import runner
@@ -151,20 +151,11 @@ def test_status_needs_no_data(command, tmp_path):
 
 def test_verdicts_are_printed_as_text_or_json(command, monkeypatch):
     fields = {"id": "table1", "verdict": "partly", "paper": "1.32%", "ours": "1.40%"}
-    doubts = {"within_noise": True, "caveat": "it was Adam"}
-    other = Dependence("prior", "a wide prior", False, "2.00%")
-    judged = [
-        Verdict(claim="The error rates", **fields, **doubts, depends_on=(other,)),
-        Verdict(claim="More", **fields),
-    ]
+    judged = [Verdict(claim="The error rates", **fields, within_noise=True), Verdict(claim="More", **fields)]
     monkeypatch.setitem(sys.modules, "bbb_experiments.claims", SimpleNamespace(judge=lambda workspace: judged))
-    qualified, bare = json.loads(command("verdicts", "--json"))
-    depends_on = [{"setting": "prior", "case": "a wide prior", "main_holds": False, "ours": "2.00%"}]
-    assert qualified == fields | doubts | {"depends_on": depends_on}
-    assert bare == fields | {"within_noise": False, "caveat": "", "depends_on": []}
+    assert json.loads(command("verdicts", "--json")) == [fields | {"within_noise": each} for each in (True, False)]
     text = command("verdicts")
-    assert text.startswith("table1: partly\n  but:   within noise; depends on the prior; on our settings\n")
-    assert "with a wide prior the main condition fails: 2.00%" in text and "it was Adam" in text
+    assert text.startswith("table1: partly\n  but:   within noise\n")
     assert "table1: partly\n  claim: More\n  paper: 1.32%\n  ours:  1.40%\nA range in brackets" in text
 
 

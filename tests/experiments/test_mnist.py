@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 import bbb
-from bbb_experiments import mnist, published, registry
+from bbb_experiments import mnist
 from bbb_experiments.data import CHECKSUMS, load_mnist
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import Mnist, outcomes, statistics, training
@@ -105,20 +105,17 @@ def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
     assert table["ours"]["mixture", 24] == pytest.approx(
         (mixture.summary["test_error"] + second.summary["test_error"]) / 2
     )
-    assert table["paper"]["dropout", 800] == published.TABLE1["dropout"][800] and np.isnan(
-        table["ours"]["dropout", 800]
-    )
     shown = mnist.table1(records, "smoke").frame.set_index(["Method", "Units"]).loc["Scale mixture", 24]
     low, high = sorted(each.summary["test_error"] for each in (mixture, second))
-    assert (shown["Seeds"], shown["Their range"]) == ("2", f"{low:.2f}–{high:.2f}")
+    assert (shown["Paper"], shown["Range over seeds"]) == ("–", f"{low:.2f}–{high:.2f}")
     first_seed = mnist.table2(records, "smoke").data.at[0.0, "mixture, seed 0"]
     assert first_seed == pytest.approx(mixture.summary["last_test_error"])
     pruned = mnist.pruning.curves(records)
-    assert pruned[0.0]["control", "snr"] == pytest.approx(statistics.mean([mixture, second], "last_test_error"))
+    assert pruned[0.0]["one-draw", "snr"] == pytest.approx(statistics.mean([mixture, second], "last_test_error"))
     assert pruned[0.0]["dropout", "magnitude"] == pytest.approx(dropout.summary["last_test_error"])
-    assert pruned[0.75]["control", "snr"] < pruned[0.75]["control", "random"]
-    np.testing.assert_allclose(mnist.figure2(records, "smoke").data["sgd"], 100 * sgd.arrays["test_error"])
-    assert (mnist.figure3(records, "smoke").data.sum() * 0.005).tolist() == pytest.approx([1, 1, 1])
+    assert pruned[0.75]["one-draw", "snr"] < pruned[0.75]["one-draw", "random"]
+    np.testing.assert_allclose(mnist.figure2(records, "smoke").data["sgd"][0], 100 * sgd.arrays["test_error"])
+    assert (mnist.figure3(records, "smoke").data.sum() * 0.005).tolist() == pytest.approx([1, 1, 2])  # one a seed
     figure4 = mnist.figure4(records, "smoke")
     assert (0.02 * figure4.data.groupby("seed")["density"].sum()).tolist() == pytest.approx([1, 1], abs=1e-3)
     assert figure4.figure.axes[1].get_xlim() == (-7.5, 2)  # the paper's
@@ -149,11 +146,6 @@ def test_beta2_reaches_adam(beta2, betas):
     assert settings.optimizer_for(settings.network()).defaults["betas"] == betas
 
 
-def test_the_interval_is_two_standard_errors():
-    low, high = statistics.interval(1.4, 10_000)
-    assert (high - low) / 2 == pytest.approx(1.96 * 0.1175, abs=0.002)
-
-
 @pytest.mark.parametrize(
     ("changes", "row"),
     [
@@ -168,67 +160,24 @@ def test_a_departure_from_the_papers_objective_has_a_row_of_its_own(changes, row
     assert Mnist(**changes).row == row
 
 
-def test_the_paper_profile_is_the_papers_protocol():
-    runs = mnist.plan("paper")
-    assert {(run.epochs, run.batch_size, run.train_size) for run in runs} == {(600, 128, None)}
-    cells = [(run.row, run.units) for run in runs if run.optimizer == "adam"]
-    assert {(row, units) for row in (*published.TABLE1, "scaled") for units in (400, 800, 1200)} < set(cells)
-    assert cells.count(("mixture", 400)) == cells.count(("dropout", 400)) == 3
+@pytest.mark.parametrize("scale", ["smoke", "quick", "paper"])
+def test_every_scale_has_table1s_rows_under_the_studys_optimisers(scale):
+    cells = {(cell.row, cell.optimizer) for cell in map(statistics.Cell.of, mnist.plan(scale))}
+    bayesian = {(row, "adam") for row in ("gaussian", "mixture", "five-draws")}
+    assert cells == {("sgd", "sgd"), ("dropout", "sgd"), *bayesian}
+    assert {statistics.Cell.of(run).row for run in mnist.compared(scale)} == {"sgd", "dropout", "mixture"}
 
 
-def test_the_mixture_has_one_recipe_at_every_width():
-    runs = [run for run in mnist.plan("paper") if (run.row, run.optimizer) == ("mixture", "adam")]
-    assert len({run.replace(units=1200, seed=0) for run in runs}) == 1
-
-
-def test_the_closed_form_has_a_control_with_the_papers_estimator_at_every_width():
-    controls = mnist.controls("paper")
-    assert {(run.units, run.seed) for run in controls} == {(400, 0), (400, 1), (400, 2), (800, 0), (1200, 0)}
-    assert all(not run.closed_form and run.samples in published.MNIST_GRID["samples"] for run in controls)
-    assert set(controls) < set(registry.function("mnist", "plan")("paper"))
-    assert mnist.controls("quick") == mnist.controls("smoke") == []
-
-
-def test_a_control_has_its_own_row_only_beside_other_settings():
-    headline, twice, control = (mnist.recipe(row, "paper", 1200) for row in ("mixture", "two-draws", "control"))
-
-    def rows(*runs):
-        return [cell.row for cell in statistics.places(runs)]
-
-    assert rows(control, headline, twice) == ["control", "mixture", "two-draws"]
-    assert rows(control, twice) == ["control", "two-draws"]
-    assert rows(twice, mnist.pruned("paper")[0]) == ["two-draws", "five-draws"]
-    assert rows(control, control.replace(seed=1), headline.replace(units=400)) == ["mixture"] * 3
-    assert rows(control, mnist.recipe("mixture", "paper", 1200, optimizer="sgd")) == ["mixture"] * 2
-    assert rows(mnist.recipe("mixture", "paper"), Mnist(seed=7)) == ["mixture"] * 2
-
-
-@pytest.mark.parametrize(
-    ("row", "by_adam", "by_descent", "expected"),
-    [
-        ("dropout", [400, 800], [400, 800], "sgd"),
-        ("sgd", [400], [400], "sgd"),
-        ("dropout", [400, 400, 400], [400], "sgd"),  # seeds do not count
-        ("dropout", [400, 800], [400], "adam"),
-        ("mixture", [400], [400], "adam"),
-        ("mixture", [], [400], "sgd"),
-    ],
-)
-def test_a_row_is_judged_under_one_optimiser(row, by_adam, by_descent, expected):
-    widths = {"adam": by_adam, "sgd": by_descent}
-    runs = [
-        Mnist(method=row, optimizer=name, units=units, seed=seed)
-        for name in widths
-        for seed, units in enumerate(widths[name])
-    ]
-    assert mnist.plans.judged(runs) == [run for run in runs if run.optimizer == expected]
+@pytest.mark.parametrize("row", ["mixture", "two-draws", "five-draws", "slab", "local", "scaled", "gaussian"])
+def test_each_estimator_has_a_row_of_its_own(row):
+    assert statistics.Cell.of(mnist.recipe(row, "paper")).row == row
 
 
 def test_the_table_of_settings_has_a_line_for_each_recipe():
     frame = mnist.settings_table([*mnist.plan("paper"), *mnist.controls("paper")], "paper").frame
     settings = dict(frame.to_numpy())
     assert len(settings) == len(frame)
-    assert "`samples=2`" in settings["Two draws"] and "closed_form" in settings["Scale mixture"]
+    assert "`samples=5`" in settings["Scale mixture, five draws"] and "closed_form" not in settings["Scale mixture"]
     assert len(mnist.settings_table([Mnist(lr=0.1), Mnist(lr=0.2)], "paper").frame) == 2
 
 

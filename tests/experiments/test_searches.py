@@ -34,7 +34,7 @@ def cells(choices):
 @pytest.mark.parametrize("name", sorted(set(searches.names()) - {"bandit-asides"}))
 def test_no_search_uses_a_reported_seed(name):
     searched = searches.records(name)
-    reported = registry.function(searched[0].experiment, "plan")("paper")
+    reported = [*registry.function(searched[0].experiment, "plan")("paper"), *mnist.controls("paper")]
     assert {record.settings["seed"] for record in searched}.isdisjoint(run.seed for run in reported)
 
 
@@ -51,22 +51,17 @@ def stage_winners():
 @pytest.mark.parametrize(("optimizer", "row"), cells(mnist.plans.CHOSEN_FOR_PAPER))
 def test_each_paper_recipe_won_the_last_stage_that_it_had(optimizer, row, stage_winners):
     won = stage_winners[optimizer, row]
-    recipe = mnist.recipe("control" if row == "mixture" else row, "paper", won.units, won.seed, optimizer)
+    recipe = mnist.recipe(row, "paper", won.units, won.seed, optimizer)
     rescaled = won.prior and optimizer == "adam"
     assert recipe.lr == pytest.approx(won.lr * won.epochs / 600 if rescaled else won.lr)
     assert recipe.replace(lr=won.lr, epochs=won.epochs, test_samples=won.test_samples, test=False) == won
 
 
-def test_the_slowest_runner_up_stands_in_only_where_the_winner_diverged():
+def test_the_study_takes_the_slowest_runner_up_since_the_winner_diverged():
     tried = searches.frame(searches.records("mnist-baselines")).query("method == 'sgd'")
     first, second = tried.sort_values(["val_error", "lr"])[["lr", "init_mu_std"]].head(2).itertuples(index=False)
-    plain = [run for run in mnist.plan("paper") if (run.row, run.optimizer) == ("sgd", "sgd")]
-    assert {run.units: (run.lr, run.init_mu_std) for run in plain} == {400: first, 800: second, 1200: first}
-    assert runner.shipped_record(plain[0].replace(units=800)).diverged
-    assert [name.split(", at ")[1] for name in mnist.settings_table(plain, "paper").frame["Method"]] == [
-        "400 and 1200 units",
-        "800 units",
-    ]
+    assert [(run.lr, run.init_mu_std) for run in (mnist.plans.DIVERGED, mnist.plan("paper")[0])] == [first, second]
+    assert runner.shipped_record(mnist.plans.DIVERGED).diverged
 
 
 @pytest.mark.parametrize("stage", MNIST_STAGES)
@@ -91,12 +86,6 @@ def test_an_estimators_full_run_is_its_best_in_the_search_with_its_rates_rescale
 
 def test_the_papers_estimator_was_tried_with_every_number_of_draws_in_its_grid():
     assert {run.samples for run in ranked("pruning_score", "mnist-pruning") if not run.closed_form} == {1, 2, 5, 10}
-
-
-def test_the_mixtures_row_has_the_estimator_that_scored_best_on_the_validation_set_at_full_length():
-    finalists = [runner.shipped_record(mnist.recipe(row, "paper", 1200)) for row in ("two-draws", "five-draws", "slab")]
-    ranking = searches.ranking([*map(searches.scored, finalists)], "pruning_score")
-    assert ranking["settings"][0] == mnist.recipe("mixture", "paper", 1200)
 
 
 def test_each_agent_had_six_settings_in_the_second_stage():

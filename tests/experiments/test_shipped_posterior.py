@@ -15,7 +15,7 @@ from bbb_experiments.mnist.weights import load_network
 from bbb_experiments.runs import runner
 from bbb_experiments.workspace import Workspace
 
-SETTINGS = mnist.recipe("mixture", "paper")
+SETTINGS = mnist.recipe("slab", "paper")
 
 
 def test_it_makes_the_predictions_of_its_record(real_data, tmp_path, kernel):

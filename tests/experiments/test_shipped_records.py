@@ -14,13 +14,14 @@ from bbb_experiments.workspace import Workspace
 
 
 def read_by_the_book():
-    """The keys of the records that some page reads, or that the study has made so far. A search is read from its table."""
+    """The keys of the records that some page reads. A search is read from its table."""
     [comparison] = calibration.plan("paper")
     runs = [run for name in registry.planned() for run in registry.function(name, "plan")("paper")]
     runs += [mnist.plans.short(), mnist.plans.short_pruned(), mnist.plans.DIVERGED, *bandit.plans.two_buffers()]
     runs += [*regression.plan("paper"), *regression.plans.explored()]
     runs += [*comparison.networks, *calibration.plan("quick")]
-    runs += filter(runner.shipped_path, (run for part in study.PARTS.values() for run in part()))
+    runs += [*mnist.controls("paper"), *mnist.plans.variants(), *mnist.plans.ranked()]
+    runs += [mnist.recipe("mixture", "paper", 1200)]  # among the deep cuts
     records = [*map(runner.shipped_record, runs), bench.shipped(), bench.shipped_from_gpu()]
     return {record.key for record in records if record}
 
@@ -47,7 +48,7 @@ def test_the_run_that_rounding_moves_most_verifies_on_this_processor(real_data, 
 
 
 def test_a_chaotic_run_verifies_by_its_first_steps_which_still_tell_its_rate(real_data, tmp_path):
-    record = runner.shipped_record(mnist.recipe("sgd", "paper", optimizer="sgd"))
+    record = runner.shipped_record(mnist.recipe("sgd", "paper", 1200, optimizer="sgd"))
     settings, run = settings_of(record), Run(Workspace.open("paper", tmp_path, real_data, "cpu"))
     replayed, slower = (run.replay(settings.replace(lr=lr)) for lr in (settings.lr, 0.75 * settings.lr))
     assert list(replayed) == ["first_costs"]
@@ -63,58 +64,47 @@ def test_the_ensemble_is_made_of_the_shipped_plain_networks(tmp_path):
     assert errors.tolist() == pytest.approx([member.summary["test_error"] for member in members])
 
 
-def test_table1_is_the_papers_twelve_cells_and_the_second_table_has_the_rest():
-    records = [runner.shipped_record(run) for run in mnist.plan("paper")]
-    first, second = (table(records, "paper").frame for table in (mnist.table1, mnist.details_table))
-    assert first["Paper"].tolist() == [f"{error:.2f}" for row in published.TABLE1.values() for error in row.values()]
-    assert "closed-form slab" in mnist.table1(records, "paper").caption
-    assert len(second) == len({(run.row, run.units, run.optimizer) for run in mnist.plan("paper")})
+def shipped(runs):
+    return [runner.shipped_record(run) for run in runs]
 
 
-@pytest.fixture(scope="module")
-def narrowest():
-    return [runner.shipped_record(run) for run in mnist.plan("paper") if run.units == 400]
+def test_table1_is_the_papers_twelve_cells_and_the_row_of_five_draws():
+    table = mnist.table1(shipped(mnist.plan("paper")), "paper")
+    paper = [f"{error:.2f}" for row in published.TABLE1.values() for error in row.values()]
+    assert table.frame["Paper"].tolist() == [*paper, "1.32"]
+    seeds = shipped(run for run in study.table1() if (run.method, run.units) == ("dropout", 800))
+    chosen, last = ([each.summary[name] for each in seeds] for name in ("test_error", "last_test_error"))
+    assert table.frame.set_index(["Method", "Units"]).loc["Dropout", 800].tolist() == [
+        "1.33",
+        f"**{sum(chosen) / 3:.2f}**",
+        f"{min(chosen):.2f}–{max(chosen):.2f}",
+        f"{sum(last) / 3:.2f}",
+    ]
+    assert "plain gradient descent for the ordinary networks, and Adam for Bayes by Backprop" in table.caption
 
 
-def of_dropout(optimizer, seed=0):
-    return runner.shipped_record(mnist.recipe("dropout", "paper", 400, seed, optimizer))
+def test_another_optimiser_or_estimator_never_passes_for_a_row_of_table1():
+    table = mnist.table1(shipped([*mnist.plan("paper"), *mnist.controls("paper")]), "paper").frame
+    assert not table.duplicated(["Method", "Units"]).any()
+    assert {"Dropout", "Dropout, Adam", "Scale mixture, gradient descent"} < set(table["Method"])
+    assert set(table.query("Method.str.startswith('Closed form')")["Paper"]) == {"–"}
 
 
-def test_table1_has_the_baselines_by_gradient_descent_and_by_adam_beside_them(narrowest):
-    table = mnist.table1(narrowest, "paper")
-    cells = table.frame.set_index(["Method", "Units"])
-    by_adam = sum(of_dropout("adam", seed).summary["test_error"] for seed in range(3)) / 3
-    assert cells.at[("Dropout", 400), "Ours"] == f"**{of_dropout('sgd').summary['test_error']:.2f}**"
-    assert cells.at[("Dropout", 400), "Adam instead"] == f"{by_adam:.2f}"
-    assert cells.at[("Scale mixture", 400), "Adam instead"] == "–"
-    assert "plain gradient descent for no regulariser and dropout" in table.caption
-    named = set(mnist.details_table(narrowest, "paper").frame["Method"])
-    assert {name for name in named if "Dropout" in name} == {"Dropout, Adam", "Dropout, gradient descent"}
-
-
-def test_figures_2_and_3_draw_the_baselines_under_both_optimisers(narrowest):
-    curves, weights = (figure(narrowest, "paper") for figure in (mnist.figure2, mnist.figure3))
-    for axes, optimizer in zip(curves.figure.axes, ("sgd", "adam"), strict=True):
-        assert axes.lines[1].get_ydata() == pytest.approx(100 * of_dropout(optimizer).arrays["test_error"])
-    assert list(weights.data) == ["sgd", "dropout", "mixture", "sgd_adam", "dropout_adam"]
-    assert {of_dropout(name).key for name in ("sgd", "adam")} < {record.key for record in weights.records}
+def test_figure2_draws_the_mean_of_the_seeds_in_a_band_of_their_range():
+    records = shipped(mnist.compared("paper"))
+    last = [100 * each.arrays["test_error"][-1] for each in records if each.settings["method"] == "dropout"]
+    [axes] = mnist.figure2(records, "paper").figure.axes
+    band = axes.collections[1].get_paths()[0].vertices
+    assert axes.lines[1].get_ydata()[-1] == pytest.approx(sum(last) / 3)
+    assert sorted(set(band[band[:, 0] == 600, 1])) == pytest.approx([min(last), max(last)])
 
 
 @pytest.mark.parametrize("name", ["figure2", "figure3"])
 def test_the_command_draws_the_figure_that_the_chapter_does(name):
     _, needed, draw = registry.RESULTS[name]
-    command, chapter = (
-        registry.load(draw)([runner.shipped_record(run) for run in runs("paper")], "paper")
-        for runs in (registry.load(needed), mnist.plan)
-    )
-    assert command.data.equals(chapter.data) and "dropout_adam" in command.data
-
-
-def test_runs_by_adam_alone_fill_the_same_exhibits(narrowest):
-    records = [record for record in narrowest if record.settings["optimizer"] == "adam"]
-    table, curves = mnist.table1(records, "paper"), mnist.figure2(records, "paper")
-    assert "Adam instead" not in table.frame and len(curves.figure.axes) == 1
-    assert all("The optimiser is Adam." in each.caption for each in (table, curves))
+    plans = registry.load(needed), mnist.plan
+    command, chapter = (registry.load(draw)(shipped(runs("paper")), "paper") for runs in plans)
+    assert command.data.equals(chapter.data) and list(command.data) == ["sgd", "dropout", "mixture"]
 
 
 def test_table2_gives_the_mean_and_the_range_over_the_studys_seeds():

@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from bbb_experiments import regression, searches, study
+from bbb_experiments import registry, searches, study
 from bbb_experiments.cli import main
 from bbb_experiments.records import load_all
 from bbb_experiments.regression import Regression
@@ -36,8 +36,9 @@ def test_each_agent_is_the_winner_of_its_pilot():
     assert set(study.figure6()[:4]) == set(winners.values())
 
 
-def test_figure5_shows_the_studys_runs():
-    assert set(regression.compared("paper")) == set(study.figure5())
+def test_the_paper_profile_is_the_study():
+    planned = [run for name in ("mnist", "regression", "bandit") for run in registry.function(name, "plan")("paper")]
+    assert set(planned) == {run for part in study.PARTS.values() for run in part()}
 
 
 def test_no_search_used_a_seed_of_the_study():
@@ -45,11 +46,12 @@ def test_no_search_used_a_seed_of_the_study():
     assert searched.isdisjoint(run.seed for part in study.PARTS.values() for run in part())
 
 
-def test_the_command_trains_just_the_runs_of_a_seed_that_do_not_ship(tmp_path, monkeypatch, capsys):
+def test_the_command_trains_just_the_runs_of_a_seed(tmp_path, monkeypatch, capsys):
     tiny = [Regression(units=4, epochs=2, draws=5, seed=seed) for seed in (10, 11)]
-    monkeypatch.setattr(study, "PARTS", {"tiny": lambda: [study.figure5()[0], *tiny]})
-    assert not main(["study", "--seed", "10", "--out", str(tmp_path)])
-    assert "tiny: 1 of 2 shipped. 1 run of regression" in capsys.readouterr().out
+    monkeypatch.setattr(study, "PARTS", {"tiny": lambda: tiny, "other": lambda: tiny[1:]})
+    for said in "tiny: 1 run of regression: 0 finished", "tiny: 1 run of regression: 1 finished":
+        assert not main(["study", "--seed", "10", "--out", str(tmp_path)])
+        assert said in capsys.readouterr().out
     assert [record.settings for record in load_all(tmp_path / "records")] == [tiny[0].to_dict()]
 
 

@@ -1,5 +1,7 @@
 """The numbers in the prose of pruning.ipynb, and what it says of them."""
 
+import numpy as np
+
 from bbb_experiments import mnist, published, searches
 from bbb_experiments.claims import RULES, rules  # noqa: F401
 from bbb_experiments.mnist import plans, statistics
@@ -43,7 +45,7 @@ assert sparsest[9:-9, 9:-9].mean() > 2 * sparsest.mean(), "The weights that stay
 
 # The way of training
 others = networks([runner.shipped_record(run) for run in plans.variants()])
-closed, gaussian, descent, one = (pruned(others[row]) for row in ("slab", "gaussian", "descent", "control"))
+closed, gaussian, descent, one = (pruned(others[row]) for row in ("slab", "gaussian", "descent", "one-draw"))
 assert plans.variants()[0].prior == runs[0].prior, "the prior of Table 2"
 assert closed["lost98"] <= paper["lost98"], "The closed form stands the cut of 98%"
 assert gaussian["lost98"] <= paper["lost98"], "So does the Gaussian prior"
@@ -52,10 +54,12 @@ assert descent["whole"] > ours["whole"] + 2 * STANDARD_ERROR, "one smaller, less
 assert one["lost"] > 5, "is ruined at 95%"
 idle, needed = statistics.snr_modes(others["descent"][0]) or (0, 0)
 assert idle < statistics.snr_cut(others["descent"][0], 0.75) < 0 and needed > 0.5, "lies well above a ratio of one"
-for record in *others["slab"], *others["gaussian"]:
+for record in others["slab"]:
     modes = statistics.snr_modes(record)
     assert modes and max(modes) < statistics.snr_cut(record, 0.98) < 0, "the cut of 98% removes the upper peak"
 density = statistics.snr_density(others["slab"][0])
+overlap = np.minimum(density, statistics.snr_density(others["gaussian"][0])).sum() / density.sum()
+assert overlap > 0.8, "The Gaussian prior has much the same shape"
 assert density[ratios < -5.5].max() > 1.5 * density[abs(ratios + 4.7) < 0.2].max(), "The low hump at the far left"
 
 # The rankings

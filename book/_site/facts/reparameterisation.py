@@ -4,6 +4,7 @@ from bbb_experiments import mnist
 from bbb_experiments.runs import runner
 
 local = mnist.recipe("local", "paper")
-twins = [run for run in mnist.controls("paper") if run.replace(seed=0, sampling="local") == local]
-local_error, *errors = (runner.shipped_record(run).summary["test_error"] for run in [local, *twins])
-assert local_error > max(errors), "does worse than the same settings with weight draws"
+local_run, drawn_run = (runner.shipped_record(run).summary for run in (local, local.replace(sampling="weights")))
+assert all(local_run[name] > drawn_run[name] for name in ("test_error", "last_test_error")), (
+    "does worse than the same settings with weight draws"
+)

@@ -2,45 +2,41 @@
 
 from collections import Counter
 
-from bbb_experiments import mnist, published, regression, searches
+from bbb_experiments import mnist, published, regression, searches, study
 from bbb_experiments.mnist import statistics
 from bbb_experiments.regression.curve import FAR
 from bbb_experiments.runs import runner
 
 PRIOR = {"pi", "neg_log_sigma1", "neg_log_sigma2"}
+NOT_TRAINING = {"seed", "score_every", "curve_samples", "test_samples"}
 STANDARD_ERROR = 0.12  # in points, of an error near 1.4% on 10,000 images
 
 
 def changes(first: mnist.Mnist, second: mnist.Mnist) -> set[str]:
     """The settings of training that differ."""
-    before, after = (vars(run.replace(rho_lr=run.rho_lr or run.lr, curve_samples=None)) for run in (first, second))
-    return {name for name in before if before[name] != after[name]}
+    before, after = (vars(run.replace(rho_lr=run.rho_lr or run.lr)) for run in (first, second))
+    return {name for name in before if before[name] != after[name]} - NOT_TRAINING
 
 
 cut, deep_cut = mnist.outcomes.SEARCH_FRACTIONS[-2:]
 narrowest, *_, widest = published.WIDTHS
-full = {
-    name: runner.shipped_record(mnist.recipe(name, "paper", widest))
-    for name in ("control", "five-draws", "slab", "gaussian")
-}
-one_draw, five_draws, closed_form, gaussian = searches.frame([*map(searches.scored, full.values())]).itertuples()
+full = {name: runner.shipped_record(mnist.recipe(name, "paper", widest)) for name in ("mixture", "five-draws", "slab")}
+one_draw, five_draws, closed_form = searches.frame([*map(searches.scored, full.values())]).itertuples()
 
 # The recipe
-recipe, prunable = one_draw.settings, five_draws.settings
+recipe, prunable = mnist.plans.widest_mixture(), study.table2()[0]
 adam = recipe.optimizer_for(recipe.replace(units=1).network()).defaults
 assert (recipe.samples, recipe.closed_form, recipe.sampling) == (1, None, "weights"), "the paper's own estimator"
 assert (recipe.kl_shares, recipe.kl_scale) == ("geometric", 1), "These are the paper's geometric shares"
 assert (recipe.rho_lr, recipe.schedule) == (None, "cosine"), "falls to zero along a cosine"
 assert changes(recipe, prunable) == {"samples", *PRIOR, "rho_lr"}, "change three things"
 assert prunable.samples == 5, "Average five draws"
-accurate = searches.frame([runner.shipped_record(run) for run in mnist.controls("paper") if run.samples == 1])
-last_error, chosen_error = (
-    accurate["last_test_error"].agg(["min", "max", "mean", "size"]),
-    accurate["test_error"].mean(),
+assert not changes(recipe, one_draw.settings) | changes(prunable, five_draws.settings), "Under the first recipe"
+accurate = searches.frame([runner.shipped_record(run) for run in study.table1() if run.row == "mixture"])
+errors, early = accurate["last_test_error"].agg(["min", "max", "size"]), full["mixture"].summary
+assert one_draw.settings.curve_samples is None and early["test_error"] > early["last_test_error"], (
+    "the mean weights chose an epoch"
 )
-paper_error = min(published.TABLE1["mixture"].values()), max(published.TABLE1["mixture"].values())
-assert set(accurate["units"]) == set(published.WIDTHS), "at the paper's three widths"
-assert recipe.curve_samples is None and chosen_error > last_error["mean"], "chosen at the mean weights"
 
 # The shares of the complexity cost
 probes = searches.frame(searches.records("mnist-probes")).eval("objective = likelihood_cost + complexity_cost")
@@ -89,9 +85,9 @@ assert abs(wide_prior.lr * wide_prior.epochs - recipe.lr * recipe.epochs) < 1e-9
 assert one_draw.pruned_95 > 2 * wide_prior.pruned_95, "the full run prunes far worse"
 diverged = mnist.plans.DIVERGED
 plain = searches.ranking(searches.records("mnist-baselines"), "val_error").query("method == 'sgd'").iloc[0]
-steady = mnist.recipe("sgd", "paper", diverged.units, optimizer="sgd")
+steady = [runner.shipped_record(run) for run in study.table1() if run.row == "sgd"]
 assert plain.lr == diverged.lr and runner.shipped_record(diverged).diverged, "but diverged in a full run"
-assert 2 * steady.lr == diverged.lr and not runner.shipped_record(steady).diverged, "half that rate was stable"
+assert all(2 * run.settings["lr"] == diverged.lr and not run.diverged for run in steady), "half that rate was stable"
 
 # Accuracy and pruning together
 drawn = [line.sort_values("samples") for _, line in estimators.query("closed_form.isna()").groupby("rho_lr")]
@@ -107,8 +103,11 @@ signal_cut = {name: statistics.signal_removed(record, deep_cut) for name, record
 assert five_draws.pruned_95 < closed_form.pruned_95, "five draws do as well"
 assert five_draws.pruned_99 > closed_form.pruned_99 + 1, "the closed form pulls ahead"
 assert signal_cut["five-draws"] > 2 * signal_cut["slab"], "gathers its signal in fewer weights"
-assert gaussian.neg_log_sigma1 == closed_form.neg_log_sigma1, "A Gaussian prior as wide as the slab"
-assert gaussian.pruning_score < closed_form.pruning_score, "prunes as well"
+assert study.TABLE1["gaussian"]["neg_log_sigma1"] == closed_form.neg_log_sigma1, "is as wide as the slab"
+deepest = mnist.pruning.curves([*map(runner.shipped_record, mnist.plans.variants())])[deep_cut].xs(
+    "snr", level="ranking"
+)
+assert deepest["gaussian"] < deepest["slab"] + STANDARD_ERROR / 2, "prunes as well"
 
 # The bandit
 short_runs, long_runs = searches.records("bandit-short"), searches.records("bandit-long", "bandit-priors")

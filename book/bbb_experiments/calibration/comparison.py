@@ -12,6 +12,7 @@ from bbb_experiments.calibration.measures import GROUPS, MEASURES
 from bbb_experiments.calibration.methods import NAMES
 from bbb_experiments.calibration.settings import Calibration
 from bbb_experiments.errors import UserError
+from bbb_experiments.presentation import listed
 from bbb_experiments.runs import Record
 
 OURS = "bayesian"
@@ -88,17 +89,12 @@ class Comparison:
                 for word in ("better", "worse", "unclear")
             )
             lines.append(
-                f"- **Against {IN_A_SENTENCE[rival]}**, Bayes by Backprop wins on {_listed(better) or 'no measure'}. "
-                f"It loses on {_listed(worse) or 'none'}."
+                f"- **Against {IN_A_SENTENCE[rival]}**, Bayes by Backprop wins on {listed(better) or 'no measure'}. "
+                f"It loses on {listed(worse) or 'none'}."
                 + f" On the other {len(unclear)} of {len(standings)} the difference is within the sampling error."
                 * (0 < len(unclear) < len(standings))
             )
         return "\n".join(lines)
-
-
-def _listed(items: Iterable[str]) -> str:
-    *first, last = list(items) or [""]
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _lower(title: str) -> str:

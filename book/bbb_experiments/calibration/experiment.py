@@ -1,4 +1,4 @@
-"""One comparison. Its networks come by way of the runner, so that a run that Table 1 has made is not made again."""
+"""One comparison. Its networks come by way of the runner, so that a finished run is not made again."""
 
 from torch import nn
 

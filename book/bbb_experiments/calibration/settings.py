@@ -88,7 +88,7 @@ class Calibration(Settings):
 
 
 def plan(scale: str) -> list[Calibration]:
-    """One comparison, of networks of 400 units from Table 1. The Bayesian one is its control, with the paper's estimator."""
+    """One comparison, of networks of 400 units that Adam trains."""
     check_scale(scale)
-    bayesian, dropout, sgd = (mnist.recipe(row, scale, units=400, seed=0) for row in ("control", "dropout", "sgd"))
+    bayesian, dropout, sgd = (mnist.recipe(row, scale, units=400, seed=0) for row in ("mixture", "dropout", "sgd"))
     return [Calibration(bayesian=bayesian, dropout=dropout, sgd=sgd, **SCALES[scale])]

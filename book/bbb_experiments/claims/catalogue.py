@@ -1,30 +1,20 @@
 """The paper's claims: what each says, the conditions that judge it, and the runs that it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from bbb_experiments import bandit, mnist, published, regression, study
+from bbb_experiments import mnist, published, regression, study
 from bbb_experiments.claims import classification, rules
-from bbb_experiments.claims.classification import listed
+from bbb_experiments.claims.classification import slashed
 from bbb_experiments.claims.conditions import Finding, Records
-from bbb_experiments.claims.variations import Needs, Variation, of_training, of_training_and_prior
 from bbb_experiments.published import TABLE1, TABLE2, WIDTHS
+from bbb_experiments.runs import Settings
 
-_MEAN_EPOCH = (
-    "the networks with the Gaussian prior had their epoch chosen at the mean weights, where the paper averages draws"
-)
-_TRIES = "the mixture had more tries in the search than the Gaussian prior"
-_SGD_TRIES = "the network with no regulariser had fewer tries under gradient descent than the mixture had under Adam"
-_SLAB = "the mixture has the closed-form slab, and the paper's estimator ran with that prior at one width, on one seed"
-_FEW_DRAWS = "the Bayesian curve averages only ten draws, and with thirty its last network is level with dropout"
-_FIRST_WEIGHTS = "the search gave dropout wider first weights than the network with no regulariser"
+Needs = Callable[[], Sequence[Settings]]
 
 
 class Claim(NamedTuple):
-    """``needs`` lists the runs at the paper's scale that the rule reads. None is the benchmark.
-
-    ``caveat`` says where those runs fall short of the paper's own method, or of a fair search.
-    """
+    """``needs`` lists the study's runs that the rule reads. None is the benchmark."""
 
     id: str
     text: str
@@ -33,23 +23,21 @@ class Claim(NamedTuple):
     also: str
     needs: Needs | None
     rule: Callable[[Records], Finding]
-    variations: tuple[Variation, ...] = ()
-    caveat: str = ""
 
 
 def _paper(row: str) -> str:
-    return listed(TABLE1[row].values()) + "%"
+    return slashed(TABLE1[row].values()) + "%"
 
 
-def _cells(*rows: str) -> Callable[[], list[mnist.Mnist]]:
-    return lambda: [run for run in mnist.plans.judged(mnist.plan("paper")) if run.row in rows]
+def _cells(*rows: str) -> Needs:
+    return lambda: [run for run in study.table1() if run.row in rows]
 
 
-def _widest(*rows: str) -> Callable[[], list[mnist.Mnist]]:
-    return lambda: [run for run in _cells(*rows)() if run.units == WIDTHS[-1]]
+def _widest() -> list[mnist.Mnist]:
+    return mnist.compared("paper")
 
 
-def _agents(*names: str) -> Callable[[], list[bandit.Bandit]]:
+def _agents(*names: str) -> Needs:
     return lambda: [run for run in study.figure6() if not names or run.name in names]
 
 
@@ -57,13 +45,11 @@ CLAIMS = (
     Claim(
         "table1",
         "The twelve error rates of Table 1",
-        f"mixture {_paper('mixture')} at {listed(WIDTHS, 'd')} units",
+        f"mixture {_paper('mixture')} at {slashed(WIDTHS, 'd')} units",
         "the three mixture cells are at most 0.15 points above the paper's",
         "the other nine are at most 0.25 points above",
         _cells(*TABLE1),
         classification.table1,
-        of_training("sgd", "dropout", "gaussian"),
-        _MEAN_EPOCH,
     ),
     Claim(
         "like-dropout",
@@ -73,8 +59,6 @@ CLAIMS = (
         "at no width is it significantly worse",
         _cells("mixture", "dropout"),
         classification.like_dropout,
-        of_training("dropout"),
-        _SLAB,
     ),
     Claim(
         "beats-sgd",
@@ -84,8 +68,6 @@ CLAIMS = (
         "it is significantly better at each",
         _cells("mixture", "sgd"),
         classification.beats("sgd"),
-        of_training("sgd"),
-        f"{_SGD_TRIES}; and {_SLAB}",
     ),
     Claim(
         "mixture-helps",
@@ -95,8 +77,6 @@ CLAIMS = (
         "it is significantly better at each",
         _cells("mixture", "gaussian"),
         classification.beats("gaussian"),
-        of_training("gaussian"),
-        f"{_TRIES}; {_MEAN_EPOCH}; and {_SLAB}",
     ),
     Claim(
         "figure2",
@@ -104,10 +84,8 @@ CLAIMS = (
         "as drawn in its Figure 2",
         "Bayes by Backprop is lowest over the last 50 epochs",
         "SGD is first under 2.5%, and ends 0.10 points or more above its best 50 epochs in a row",
-        _widest("mixture", "dropout", "sgd"),
+        _widest,
         classification.figure2,
-        of_training_and_prior("dropout", "sgd"),
-        f"{_FEW_DRAWS}; and {_SLAB}",
     ),
     Claim(
         "figure3",
@@ -115,10 +93,8 @@ CLAIMS = (
         "as drawn in its Figure 3",
         "they have the largest standard deviation",
         "dropout's exceeds SGD's",
-        _widest("mixture", "dropout", "sgd"),
+        _widest,
         classification.figure3,
-        of_training_and_prior("dropout", "sgd"),
-        f"{_FIRST_WEIGHTS}; and {_SLAB}",
     ),
     Claim(
         "figure4",
@@ -132,7 +108,7 @@ CLAIMS = (
     Claim(
         "table2",
         "Pruning costs almost nothing",
-        f"{listed(TABLE2.values())}% with {listed(TABLE2, '.0%')} removed",
+        f"{slashed(TABLE2.values())}% with {slashed(TABLE2, '.0%')} removed",
         "the unpruned error is at most 1.55%, and rises by at most 0.15 points at 95%",
         "it rises by at most 0.10 points at 75% and 0.30 at 98%",
         study.table2,

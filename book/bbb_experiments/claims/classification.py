@@ -1,8 +1,7 @@
 """The rules on Table 1 and Figures 2 and 3. catalogue.py says each in words.
 
 An error is a table in percent, with a row for each seed and a column for each test image. A difference of two pairs their
-seeds and their images, and a network with one seed is set against each seed of the other. A rule reads whichever widths it is
-given, and if it is given no mixture prior, it judges the Bayesian network that stands in for it.
+seeds and their images.
 """
 
 from collections.abc import Callable, Iterable
@@ -16,13 +15,6 @@ from bbb_experiments.mnist.plans import BASELINES
 from bbb_experiments.published import TABLE1
 from bbb_experiments.runs import Record
 
-_BAYESIAN = ("mixture", "local", "gaussian")  # in order of preference
-
-
-def judged_row(records: Records) -> str:
-    rows = {cell.row for cell in statistics.cells(records)}
-    return next(row for row in _BAYESIAN if row in rows)
-
 
 def errors(records: Records, row: str) -> dict[int, np.ndarray]:
     """At each width."""
@@ -32,16 +24,15 @@ def errors(records: Records, row: str) -> dict[int, np.ndarray]:
 def gaps(records: Records, rival: str) -> dict[int, np.ndarray]:
     """The Bayesian network's error minus the rival's, at each width."""
     theirs = errors(records, rival)
-    return {units: ours - theirs[units] for units, ours in errors(records, judged_row(records)).items()}
+    return {units: ours - theirs[units] for units, ours in errors(records, "mixture").items()}
 
 
 def mean_gap(records: Records, rival: str) -> Estimate:
-    return Estimate.of(np.mean(np.broadcast_arrays(*gaps(records, rival).values()), axis=0))
+    return Estimate.of(np.mean([*gaps(records, rival).values()], axis=0))
 
 
 def table1(records: Records) -> Finding:
-    judged = judged_row(records)
-    own = {units: Estimate.of(error - TABLE1["mixture"][units]) for units, error in errors(records, judged).items()}
+    own = {units: Estimate.of(error - TABLE1["mixture"][units]) for units, error in errors(records, "mixture").items()}
     rest = {
         (row, units): Estimate.of(error - TABLE1[row][units])
         for row in (*BASELINES, "gaussian")
@@ -51,7 +42,7 @@ def table1(records: Records) -> Finding:
     ours = f"points above the paper's: the mixture {_at_widths(own)}; the worst of the rest {worst:.2f}"
     far_below = [cell for cell, excess in rest.items() if excess.at_most(-0.25)]
     if bettered := [
-        f"{statistics.NAMES[row]} at {listed(widths, 'd')}"
+        f"{statistics.NAMES[row]} at {slashed(widths, 'd')}"
         for row in TABLE1
         if (widths := [units for name, units in far_below if name == row])
     ]:
@@ -101,16 +92,16 @@ def spread_gaps(records: Records) -> dict[str, Estimate]:
 def figure3(records: Records) -> Finding:
     found, wider = statistics.seeds_by_row(records), spread_gaps(records)
     between = Estimate.of(_spreads(found["dropout"]) - _spreads(found["sgd"]))
-    ours = f"its standard deviation minus that with {_by_rival(wider, '.3f')}; dropout's minus SGD's: {between:.3f}"
+    ours = f"its standard deviation minus that with {_by_rival(wider, '.4f')}; dropout's minus SGD's: {between:.4f}"
     return Finding(every(gap.above(0) for gap in wider.values()), between.above(0), ours)
 
 
-def listed(values: Any, style: str = ".2f") -> str:
+def slashed(values: Any, style: str = ".2f") -> str:
     return " / ".join(format(value, style) for value in values)
 
 
 def _at_widths(estimates: dict[int, Estimate]) -> str:
-    return f"{listed(estimates.values())} at {listed(estimates, 'd')} units"
+    return f"{slashed(estimates.values())} at {slashed(estimates, 'd')} units"
 
 
 def _by_rival(estimates: dict[str, Estimate], style: str) -> str:
@@ -119,7 +110,7 @@ def _by_rival(estimates: dict[str, Estimate], style: str) -> str:
 
 def _against_baselines(records: Records, measure: Callable[[Records], np.ndarray]) -> dict[str, Estimate]:
     found = statistics.seeds_by_row(records)
-    return {row: Estimate.of(measure(found[judged_row(records)]) - measure(found[row])) for row in BASELINES}
+    return {row: Estimate.of(measure(found["mixture"]) - measure(found[row])) for row in BASELINES}
 
 
 def _wrong(seeds: Records, epoch: str = "best") -> np.ndarray:

@@ -23,7 +23,7 @@ class Headline(NamedTuple):
 
 
 def _error(records: Records) -> Pair:
-    paper, ours = TABLE1["mixture"], classification.errors(records, classification.judged_row(records))
+    paper, ours = TABLE1["mixture"], classification.errors(records, "mixture")
     units = max(ours, key=lambda units: ours[units].mean() - paper[units])
     return f"{paper[units]:.2f} at {units} units; we allow 0.15 more", f"{Estimate.of(ours[units]):.2f}"
 
@@ -35,7 +35,7 @@ def _paper_gap(rival: str, *widths: int) -> str:
 def _mean_gap(records: Records) -> Pair:
     gaps, ours = Estimate.each(classification.gaps(records, "dropout")), classification.mean_gap(records, "dropout")
     worse = [units for units, gap in gaps.items() if gap.low > 0]
-    where = f"; significantly worse at {classification.listed(worse, 'd')} units" if worse else ""
+    where = f"; significantly worse at {classification.slashed(worse, 'd')} units" if worse else ""
     return f"{_paper_gap('dropout', *gaps)}; we allow 0.10", f"{ours:.2f}{where}"
 
 
@@ -60,7 +60,7 @@ def _end_gap(records: Records) -> Pair:
 
 def _spread_gap(records: Records) -> Pair:
     gap, rival = min((gap, rival) for rival, gap in classification.spread_gaps(records).items())
-    return "Above zero", f"{gap:.3f} against {statistics.NAMES[rival]}"
+    return "Above zero", f"{gap:.4f} against {statistics.NAMES[rival]}"
 
 
 def _modes(records: Records) -> Pair:

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from bbb_experiments import bench
-from bbb_experiments.claims.catalogue import CLAIMS, RULES, Claim
-from bbb_experiments.claims.conditions import Condition, Finding
+from bbb_experiments.claims.catalogue import CLAIMS, RULES, Claim, Needs
+from bbb_experiments.claims.conditions import Condition
 from bbb_experiments.claims.headlines import HEADLINES
-from bbb_experiments.claims.variations import Needs
 from bbb_experiments.config import Config
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist.statistics import OPTIMISER_NAMES
@@ -25,33 +23,12 @@ _LEGEND = {  # a caption explains the patterns that its table holds
     r"\(.* to .*\)": "Brackets hold 95% intervals.",
     PARTLY: "“Partly” meets the rule's main condition but not its further one.",
     "within noise": "“Within noise”: chance could have turned the verdict.",
-    "depends on": "“Depends on”: other full-length runs come out the other way.",
-    "on our settings": "“On our settings”: our runs depart from the paper's method.",
 }
-
-
-class Dependence(NamedTuple):
-    """A case in which the main condition comes out the other way. ``setting`` is "optimiser", "prior" or "estimator"."""
-
-    setting: str
-    case: str
-    main_holds: bool
-    ours: str
-    records: Sequence[Record] = ()
-
-    def __str__(self) -> str:
-        return f"with {self.case} the main condition {'holds' if self.main_holds else 'fails'}: {self.ours}"
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The qualifiers stand beside ``verdict``, and never change it.
-
-    Attributes:
-        within_noise: The 95% interval of a quantity that decides the verdict holds its threshold.
-        depends_on: The other runs at the paper's scale that reverse the main condition.
-        caveat: If not empty, why this is a verdict on our settings and not yet on the paper.
-    """
+    """``within_noise`` says that the 95% interval of a quantity that decides the verdict holds its threshold."""
 
     id: str
     claim: str
@@ -60,28 +37,17 @@ class Verdict:
     ours: str
     records: Sequence[Record] = field(default=(), repr=False)
     within_noise: bool = False
-    depends_on: tuple[Dependence, ...] = ()
-    caveat: str = ""
-
-    @property
-    def qualifiers(self) -> str:
-        """Such as "within noise; depends on the prior; on our settings"."""
-        names = dict.fromkeys(f"the {each.setting}" for each in self.depends_on)
-        settings = " and ".join(", ".join(names).rsplit(", ", 1))
-        said = {"within noise": self.within_noise, f"depends on {settings}": settings, "on our settings": self.caveat}
-        return "; ".join(words for words, applies in said.items() if applies)
 
 
 def judge(workspace: Config, *ids: str) -> list[Verdict]:
     """The verdict on each named claim, or on all. Outside ``recorded``, only the workspace's own runs count."""
-    verdicts = [(claim, decide(claim, _evidence(claim.needs, workspace))) for claim in _claims(ids)]
-    return [replace(verdict, depends_on=_dependences(claim, workspace)) for claim, verdict in verdicts]
+    return [decide(claim, _evidence(claim.needs, workspace)) for claim in _claims(ids)]
 
 
 def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
     """``evidence`` holds the record of each run that the claim needs, or None where it has not been made."""
     records = [record for record in evidence if record is not None]
-    within_noise, caveat = False, ""
+    within_noise = False
     if len(records) < len(evidence):
         verdict, ours = NOT_RUN, f"full-length runs: {len(records)} of {len(evidence)}"
     elif diverged := [record.key for record in records if record.diverged]:
@@ -90,31 +56,26 @@ def decide(claim: Claim, evidence: Sequence[Record | None]) -> Verdict:
         main, also, ours = claim.rule(records)
         verdict = NOT_REPRODUCED if not main else REPRODUCED if also else PARTLY
         deciding = (main, also) if main else (main,)
-        within_noise, caveat = any(isinstance(each, Condition) and not each.sure for each in deciding), claim.caveat
+        within_noise = any(isinstance(each, Condition) and not each.sure for each in deciding)
         if claim.needs:
             used = sorted({OPTIMISER_NAMES[record.settings.get("optimizer", "adam")] for record in records})
             ours += f" ({' and '.join(used)})"
-    return Verdict(claim.id, claim.text, verdict, claim.paper, ours, records, within_noise, caveat=caveat)
+    return Verdict(claim.id, claim.text, verdict, claim.paper, ours, records, within_noise)
 
 
 def table(workspace: Config, *ids: str) -> Table:
-    """The paper beside us, on all the claims. If some are named, just those, with the runs that reverse them."""
+    """The paper beside us, on each named claim, or on all."""
     verdicts = judge(workspace, *ids)
     data = pd.DataFrame([vars(verdict) for verdict in verdicts]).drop(columns="records")
-    data["depends_on"] = [". ".join(map(str, verdict.depends_on)) for verdict in verdicts]
     rows: list[list[str]] = []
     records: list[Record] = []
     for claim, verdict in zip(_claims(ids), verdicts, strict=True):
         experiment, link, measure, compare = HEADLINES[claim.id]
         sound = verdict.verdict != NOT_RUN and not any(record.diverged for record in verdict.records)
         pair = compare(verdict.records) if sound else ("–", verdict.ours)
-        outcome = f"**{verdict.verdict}**" + (verdict.qualifiers and f" *{verdict.qualifiers}*")
+        outcome = f"**{verdict.verdict}**" + " *within noise*" * verdict.within_noise
         rows.append([experiment, f"**[{claim.text}]({link})** *{measure}*", *pair, outcome])
         records += verdict.records
-        for other in verdict.depends_on if ids else ():
-            outcome = f"main condition {'holds' if other.main_holds else 'fails'}"
-            rows.append([experiment, f"… with {other.case}", *compare(other.records), outcome])
-            records += other.records
     outcomes = "\n".join(cell for row in rows for cell in row[3:])
     return Table(
         f"verdicts-{ids[0]}" if ids else "verdicts",
@@ -132,24 +93,6 @@ def _claims(ids: Sequence[str]) -> list[Claim]:
     if unknown := [name for name in ids if name not in RULES]:
         raise UserError(f"there is no claim {unknown[0]!r}; there are {', '.join(RULES)}")
     return [RULES[name] for name in ids] or list(CLAIMS)
-
-
-def _dependences(claim: Claim, workspace: Config) -> tuple[Dependence, ...]:
-    """A variation counts if it differs from the claim's own runs and from its control, and all three are at hand."""
-
-    def finding(needs: Needs | None) -> tuple[Finding | None, list[Record]]:
-        evidence = _evidence(needs, workspace)
-        records = [record for record in evidence if record is not None and not record.diverged]
-        return claim.rule(records) if len(records) == len(evidence) else None, records
-
-    if not claim.variations or (own := finding(claim.needs)[0]) is None:
-        return ()
-    found = []
-    for setting, case, needs, control in claim.variations:
-        (other, records), usual = finding(needs), finding(control)[0] if control else own
-        if other and usual and bool(other.main) != bool(usual.main) == bool(own.main):
-            found.append(Dependence(setting, case, bool(other.main), other.ours, records))
-    return tuple(found)
 
 
 def _evidence(needs: Needs | None, workspace: Config) -> list[Record | None]:

@@ -47,16 +47,16 @@ def status(arguments: Namespace) -> int:
 def verdicts(arguments: Namespace) -> None:
     judged = import_module("bbb_experiments.claims").judge(_workspace(arguments))
     if arguments.json:
-        fields = ("id", "verdict", "paper", "ours", "within_noise", "caveat")
-        entries = [{name: getattr(each, name) for name in fields} for each in judged]
-        for entry, each in zip(entries, judged, strict=True):
-            entry["depends_on"] = [dict(zip(other._fields[:-1], other, strict=False)) for other in each.depends_on]
-        print(json.dumps(entries, indent=1))
+        fields = ("id", "verdict", "paper", "ours", "within_noise")
+        print(json.dumps([{name: getattr(each, name) for name in fields} for each in judged], indent=1))
         return
     for each in judged:
-        lines = [("but", each.qualifiers), ("claim", each.claim), ("paper", each.paper), ("ours", each.ours)]
-        lines += [("other", dependence) for dependence in each.depends_on]
-        lines.append(("mind", each.caveat and f"this is not yet a verdict on the paper: {each.caveat}"))
+        lines = [
+            ("but", "within noise" * each.within_noise),
+            ("claim", each.claim),
+            ("paper", each.paper),
+            ("ours", each.ours),
+        ]
         print(f"{each.id}: {each.verdict}", *(f"  {label + ':':6} {text}" for label, text in lines if text), sep="\n")
     print("A range in brackets is a 95% interval.")
 
@@ -111,13 +111,11 @@ def study(arguments: Namespace) -> None:
     }
     if not any(chosen.values()):
         raise UserError(f"no run of {' or '.join(chosen)} has the seed {arguments.seed}")
-    missing: list[Settings] = []
     for name, runs in chosen.items():
-        missing += (left := [run for run in runs if not runner.shipped_path(run)])
-        forecast = f" {_forecast(left, workspace, on_cluster=False)}" if left else ""
-        print(f"{name}: {len(runs) - len(left)} of {len(runs)} shipped.{forecast}", flush=True)
+        if runs:
+            print(f"{name}: {_forecast(runs, workspace, on_cluster=False)}", flush=True)
     if not arguments.dry_run:
-        workspace.train(sorted(missing, key=lambda run: run.seed))
+        workspace.train(sorted((run for runs in chosen.values() for run in runs), key=lambda run: run.seed))
 
 
 def bench(arguments: Namespace) -> int:

@@ -53,7 +53,7 @@ def build_parser() -> argparse.ArgumentParser:
     verdicts.add_argument(
         "--json",
         action="store_true",
-        help="print a list of {id, verdict, paper, ours, within_noise, caveat, depends_on}",
+        help="print a list of {id, verdict, paper, ours, within_noise}",
     )
 
     verify = command("verify", "check that this code still gives the shipped records' numbers", *_MACHINE)
@@ -69,7 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument("--dry-run", action="store_true", help="print the number of runs and their cost, and stop")
     sweep.add_argument("--top", type=_count, default=10, metavar="N", help="rows of the ranking to print (default: 10)")
 
-    study = command("study", "train the runs of the study's protocol that are still missing", *_MACHINE, "--jobs")
+    study = command("study", "train the study's runs again, or a slice of them", *_MACHINE, "--jobs")
     study.add_argument("names", nargs="*", metavar="PART", help="such as table1; --dry-run names them (default: all)")
     study.add_argument("--seed", type=_count, metavar="S", help="only the runs with this seed")
     study.add_argument("--dry-run", action="store_true", help="print how many runs are left and their cost, and stop")

@@ -3,13 +3,12 @@
 import textwrap
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import pandas as pd
 
 from bbb_experiments import published
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import statistics
-from bbb_experiments.mnist.outcomes import SNR_EDGES, WEIGHT_EDGES
+from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.presentation import LABELS, Figure, Table, subplots
 from bbb_experiments.runs import Record, refuse_diverged
@@ -65,18 +64,12 @@ def table2(records: Sequence[Record], scale: str) -> Table:
 
 
 def figure2(records: Sequence[Record], scale: str) -> Figure:
-    def curve(record: Record) -> pd.Series:
-        return pd.Series(100 * record.arrays["test_error"], range(1, record.settings["epochs"] + 1))
-
-    return _lines("figure2", "Test error as training goes on", "epoch", "test error (%)", curve, records, scale)
+    title = "Test error as training goes on"
+    return _lines("figure2", title, "epoch", "test error (%)", statistics.learning_curve, records, scale)
 
 
 def figure3(records: Sequence[Record], scale: str) -> Figure:
-    def curve(record: Record) -> pd.Series:
-        counts = record.arrays["weight_counts"]
-        return pd.Series(counts / counts.sum() / np.diff(WEIGHT_EDGES), statistics.centres(WEIGHT_EDGES).round(6))
-
-    return _lines("figure3", "The trained weights", "weight", "density", curve, records, scale)
+    return _lines("figure3", "The trained weights", "weight", "density", statistics.weight_density, records, scale)
 
 
 def figure4(records: Sequence[Record], scale: str) -> Figure:

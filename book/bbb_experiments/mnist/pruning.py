@@ -8,10 +8,11 @@ import pandas as pd
 from bbb_experiments import published
 from bbb_experiments.errors import UserError
 from bbb_experiments.mnist import own, statistics
+from bbb_experiments.mnist.captions import parts_of, training_of
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.mnist.plans import optimizer_of
 from bbb_experiments.mnist.settings import Mnist
-from bbb_experiments.presentation import COLOURS, Figure, Table, style, subplots
+from bbb_experiments.presentation import COLOURS, Figure, Table, listed, style, subplots
 from bbb_experiments.runs import Record
 
 RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": "at random"}
@@ -19,7 +20,7 @@ RANKINGS = {"snr": "by signal-to-noise", "magnitude": "by magnitude", "random": 
 OURS = {
     "five-draws": "Five draws",
     "two-draws": "Two draws",
-    "control": "One draw",
+    "one-draw": "One draw",
     "mixture": "Scale mixture",
     "slab": "Closed form",
     "descent": "Gradient descent",
@@ -35,10 +36,10 @@ def networks(records: Sequence[Record]) -> dict[str, list[Record]]:
 
 
 def _kind(run: Mnist) -> str:
-    if run.row != "mixture":
-        return run.row
-    by_draws = {5: "five-draws", 2: "two-draws", 1: "control"}.get(run.samples or 1, "mixture")
-    return run.closed_form or ("descent" if run.optimizer == "sgd" else by_draws)
+    row = statistics.Cell.of(run).row
+    if row == "mixture" and run.optimizer == "sgd":
+        return "descent"
+    return "one-draw" if row == "mixture" and run.samples == 1 else row
 
 
 def mixtures(records: Sequence[Record]) -> dict[str, Record]:
@@ -59,40 +60,12 @@ def curves(records: Sequence[Record]) -> pd.DataFrame:
 
 def networks_of(shown: dict[str, Record]) -> str:
     """Sentences for a caption: how the first of these networks with the mixture prior is trained, and how the rest differ."""
-    first, *others = (_training(record) for record in shown.values())
+    first, *others = (parts_of(record) for record in shown.values())
     told = [first, *([each for each in other if each not in first] for other in others)]
     verbs = "has", *["instead has"] * len(others)
     return "".join(
-        f" “{OURS[kind]}” {verb} {_listed(parts)}." for kind, verb, parts in zip(shown, verbs, told, strict=True)
+        f" “{OURS[kind]}” {verb} {listed(parts)}." for kind, verb, parts in zip(shown, verbs, told, strict=True)
     )
-
-
-def training_of(seeds: Sequence[Record]) -> str:
-    """Sentences for a caption, on the seeds of one network with the mixture prior."""
-    settings = seeds[0].settings
-    return (
-        f"The network is trained by Bayes by Backprop on {statistics.images_of(seeds)}, for {settings['epochs']} epochs. "
-        f"It has {_listed(_training(seeds[0]))}."
-        + " The paper's is plain gradient descent."
-        * (settings["optimizer"] == "adam")
-    )
-
-
-def _training(record: Record) -> list[str]:
-    run = Mnist.from_dict(record.settings)
-    sigmas = rf"$\sigma_1 = e^{{{-(run.neg_log_sigma1 or 0):zg}}}$, $\sigma_2 = e^{{-{run.neg_log_sigma2:g}}}$"
-    return [
-        f"two hidden layers of {run.units} units",
-        rf"a scale mixture prior ($\pi = {run.pi:g}$, {sigmas})",
-        f"{run.kl_shares} shares of the complexity cost",
-        "our closed-form estimator" if run.closed_form else "the paper's estimator",
-        f"{run.samples} draw{'s' * (run.samples != 1)} a step",
-        f"{statistics.OPTIMISER_NAMES[run.optimizer]} as its optimiser",
-    ]
-
-
-def _listed(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def judged_seeds(records: Sequence[Record]) -> list[Record]:

@@ -25,7 +25,8 @@ def estimators_table(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "pruning-estimators",
         _TABLE,
-        "Test error in percent, by the share of the weights removed by signal-to-noise. " + _setting_of(records),
+        "Test error in percent, as a mean over the seeds, by the share of the weights removed by signal-to-noise. "
+        + _setting_of(records),
         frame=frame.rename(index=_NAMES).rename_axis("Network"),
         data=errors.assign(seeds=seeds),
         records=records,
@@ -89,6 +90,8 @@ def _setting_of(records: Sequence[Record]) -> str:
     """Sentences for a caption."""
     shown, last = mixtures(records), records[0].settings["epochs"]
     said = f"All networks train for {last} epochs on {statistics.images_of(records)}."
+    draws = sorted({each.settings["test_samples"] for each in records if "snr_counts" in each.arrays})
+    said += f" A Bayesian prediction averages {' or '.join(map(str, draws))} draws." if draws else ""
     said += networks_of(shown) if shown else ""
     return said + "".join(
         f" “{_NAMES[kind]}” has {run.settings['units']} units and {statistics.OPTIMISER_NAMES[run.settings['optimizer']]}."

@@ -1,22 +1,21 @@
 """What the tables, the figures and the verdicts compute from MNIST records."""
 
-from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from bbb_experiments.mnist import plans
-from bbb_experiments.mnist.outcomes import SNR_EDGES
+from bbb_experiments.mnist.outcomes import SNR_EDGES, WEIGHT_EDGES
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.runs import Record, refuse_diverged, refuse_mixing
 
 OPTIMISER_NAMES = {"adam": "Adam", "sgd": "plain gradient descent"}
 NAMES = {"dropout": "dropout", "sgd": "no regulariser", "gaussian": "the Gaussian prior", "mixture": "the mixture"}
+MIXTURES = ("mixture", "five-draws", "two-draws", "slab")  # the rows with the paper's prior and objective
 SNR_BANDWIDTH = 0.1  # in log10 units
-_control_name = cache(plans.control_name)  # every verdict asks it of the same runs
 
 
 class Cell(NamedTuple):
@@ -24,15 +23,13 @@ class Cell(NamedTuple):
 
     row: str
     units: int
-    optimizer: str = "adam"
+    optimizer: str
 
-
-def places(runs: Sequence[Mnist]) -> list[Cell]:
-    """Each run's cell. A control has a row of its own only beside other settings of the mixture, at the same width."""
-    own = [Cell(run.row, run.units, run.optimizer) for run in runs]
-    named = list(zip(own, map(_control_name, runs), strict=True))
-    kinds = Counter(cell for cell, _ in set(named))
-    return [cell._replace(row=name) if name and kinds[cell] > 1 else cell for cell, name in named]
+    @classmethod
+    def of(cls, run: Mnist) -> "Cell":
+        """The mixture has a row for each estimator."""
+        estimator = run.closed_form or {2: "two-draws", 5: "five-draws"}.get(run.samples or 1, "mixture")
+        return cls(estimator if run.row == "mixture" else run.row, run.units, run.optimizer)
 
 
 def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
@@ -41,39 +38,18 @@ def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
     found: dict[Cell, list[Record]] = {}
     records = sorted(records, key=lambda record: record.settings["seed"])
     runs = [Mnist.from_dict(record.settings) for record in records]
-    refuse_mixing(runs, where := places(runs))
+    refuse_mixing(runs, where := [*map(Cell.of, runs)])
     for cell, record in zip(where, records, strict=True):
         found.setdefault(cell, []).append(record)
     return found
 
 
-def judged(records: Sequence[Record]) -> list[Record]:
-    """Each row under the one optimiser that :func:`plans.judged` picks."""
-    runs = [Mnist.from_dict(record.settings) for record in records]
-    kept = set(plans.judged(runs))
-    return [record for record, run in zip(records, runs, strict=True) if run in kept]
-
-
 def seeds_by_row(records: Sequence[Record]) -> dict[str, list[Record]]:
-    """Each row's seeds under one optimiser, at the greatest width among the records."""
-    refuse_diverged(records)
-    found = cells(judged(records))
-    units = max(cell.units for cell in found)
-    return {cell.row: seeds for cell, seeds in reversed(found.items()) if cell.units == units}
-
-
-def by_row(records: Sequence[Record]) -> dict[str, Record]:
-    """The first of those seeds."""
-    return {row: seeds[0] for row, seeds in seeds_by_row(records).items()}
-
-
-def optimisers_of(records: Sequence[Record]) -> str:
-    """A sentence for a caption, on the optimiser of each of the paper's four methods among the records."""
-    rows: dict[str, list[str]] = {}
-    for row, optimizer in dict.fromkeys((cell.row, cell.optimizer) for cell in cells(records) if cell.row in NAMES):
-        rows.setdefault(OPTIMISER_NAMES[optimizer], []).append(NAMES[row])
-    parts = (f"{name} for {' and '.join(names)}" if len(rows) > 1 else name for name, names in rows.items())
-    return f"The optimiser is {', and '.join(parts)}."
+    """Each row's seeds at the greatest width among the records. Of two optimisers, it takes Table 1's."""
+    found = cells(records)
+    widest = [cell for cell in found if cell.units == max(cell.units for cell in found)]
+    widest.sort(key=lambda cell: cell.optimizer == plans.optimizer_of(cell.row))
+    return {cell.row: found[cell] for cell in widest}
 
 
 def images_of(records: Sequence[Record]) -> str:
@@ -94,12 +70,6 @@ def mean_over_widths(records: Sequence[Record], row: str) -> float:
     return float(np.mean([mean(seeds) for cell, seeds in cells(records).items() if cell.row == row]))
 
 
-def interval(error: float, images: int) -> tuple[float, float]:
-    """Wilson's 95% interval round an error in percent, for the luck of which images are in the test set."""
-    low, high = scipy.stats.binomtest(round(error / 100 * images), images).proportion_ci(method="wilson")
-    return 100 * low, 100 * high
-
-
 def pruned_errors(record: Record, ranking: str = "snr") -> dict[float, float]:
     """Test error in percent, by the share of the weights removed."""
     errors = (100 * record.arrays[f"pruned_{ranking}"]).round(6)
@@ -113,6 +83,17 @@ def mean_pruned_errors(seeds: Sequence[Record], ranking: str = "snr") -> dict[fl
 
 def centres(edges: np.ndarray) -> np.ndarray:
     return (edges[:-1] + edges[1:]) / 2
+
+
+def learning_curve(record: Record) -> pd.Series:
+    """Test error in percent. It is NaN at an epoch that was not scored."""
+    errors = 100 * record.arrays["test_error"]
+    return pd.Series(errors, pd.RangeIndex(1, len(errors) + 1, name="epoch"))
+
+
+def weight_density(record: Record) -> pd.Series:
+    counts, weights = record.arrays["weight_counts"], pd.Index(centres(WEIGHT_EDGES).round(6), name="weight")
+    return pd.Series(counts / counts.sum() / np.diff(WEIGHT_EDGES), weights)
 
 
 def snr_density(record: Record) -> np.ndarray:

@@ -12,8 +12,8 @@ from bbb_experiments.runs import runner
 
 
 def shipped_posterior() -> nn.Sequential:
-    """Table 1's network of 400 units with the mixture prior and the first seed, at the epoch that validation chose."""
-    settings = recipe("mixture", "paper")
+    """The closed-form slab's network of 400 units and the first seed, at the epoch that validation chose."""
+    settings = recipe("slab", "paper")
     path = runner.SHIPPED / "mnist" / f"{runner.shipped_record(settings).key}.safetensors"
     return load_network(settings, path, remedy="install the package again")
 

@@ -1,7 +1,7 @@
 """Captions and table cells are written once, in inline Markdown with ``$maths$``, and converted here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape, unescape
 from typing import Any
 
@@ -27,6 +27,12 @@ def _render_maths(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) 
 
 
 _PARSER.add_render_rule("math_inline", _render_maths)
+
+
+def listed(parts: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *first, last = list(parts) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def to_html(markdown: str) -> str:

@@ -22,7 +22,7 @@ _METHODS = {
     "dropout": ("Dropout", GREEN),
     "gaussian": ("Bayes by Backprop, Gaussian prior", SKY),
     "mixture": ("Bayes by Backprop, scale mixture", BLUE),
-    "control": ("Bayes by Backprop, one draw", OLIVE),
+    "one-draw": ("Bayes by Backprop, one draw", OLIVE),
     "local": ("Local reparameterisation", PINK),
     "two-draws": ("Bayes by Backprop, two draws", WINE),
     "five-draws": ("Bayes by Backprop, five draws", ORANGE),

@@ -11,7 +11,7 @@ from bbb_experiments.searches.results import behind, frame
 
 _ERRORS = {"last_val_error": "Error (%)", "pruned_95": "With 95% removed", "pruned_98": "With 98% removed"}
 _NETWORKS = {  # by their names in mnist.plans
-    "control": ("One draw, wider prior", COLOURS["control"]),
+    "mixture": ("One draw, wider prior", COLOURS["one-draw"]),
     "two-draws": ("Two draws", COLOURS["two-draws"]),
     "five-draws": ("Five draws", COLOURS["five-draws"]),
     "slab": ("Closed form (our variant)", COLOURS["slab"]),

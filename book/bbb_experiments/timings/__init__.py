@@ -52,7 +52,7 @@ def chapter_runs(scale: str) -> dict[str, list[Settings]]:
     """The runs that each chapter trains at this scale, if none is there yet. The other chapters train next to nothing."""
     [comparison] = calibration.plan(scale)
     return {
-        "classification": [*mnist.plan(scale), *mnist.controls(scale)],
+        "classification": [*mnist.plan(scale)],
         "pruning": [*mnist.pruned(scale)],
         "regression": [*regression.compared(scale)],
         "bandits": [*bandit.plan(scale)],
