@@ -30,7 +30,7 @@ class Experiment(NamedTuple):
 
 _ON_MNIST = {"table1": "plan", "table2": "pruned", "figure2": "compared", "figure3": "compared", "figure4": "pruned"}
 EXPERIMENTS = {
-    "mnist": Experiment("mnist.Mnist", _ON_MNIST, own="own"),
+    "mnist": Experiment("mnist.Mnist", _ON_MNIST, plan="all_runs", own="own"),
     "regression": Experiment("regression.Regression", {"figure5": "judged"}, plan="compared"),
     "bandit": Experiment("bandit.Bandit", {"figure6": "plan"}),
     "calibration": Experiment("calibration.Calibration"),

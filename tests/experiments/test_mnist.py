@@ -162,7 +162,7 @@ def test_a_departure_from_the_papers_objective_has_a_row_of_its_own(changes, row
 
 @pytest.mark.parametrize("scale", ["smoke", "quick", "paper"])
 def test_every_scale_has_table1s_rows_under_the_studys_optimisers(scale):
-    cells = {(cell.row, cell.optimizer) for cell in map(statistics.Cell.of, mnist.plan(scale))}
+    cells = {(cell.row, cell.optimizer) for cell in map(statistics.Cell.of, mnist.all_runs(scale))}
     bayesian = {(row, "adam") for row in ("gaussian", "mixture", "five-draws")}
     assert cells == {("sgd", "sgd"), ("dropout", "sgd"), *bayesian}
     assert {statistics.Cell.of(run).row for run in mnist.compared(scale)} == {"sgd", "dropout", "mixture"}

@@ -53,7 +53,7 @@ assert spread["sgd"] < first_spread, "wider first weights than the other ends wi
 
 # Other ways of training, and the departures
 controls = [runner.shipped_record(run) for run in mnist.controls("paper")]
-others, last = errors(controls).set_index(["optimiser", "method", "units"]), table["last_epoch"]
+others, last = errors(controls).set_index(["optimiser", "method", "units"]).sort_index(), table["last_epoch"]
 by_adam, by_descent = others["last_epoch"]["adam"], others["last_epoch"]["sgd"]
 seed_range = (others["worst_seed"] - others["best_seed"])["adam", "sgd"].max()
 assert abs(by_adam["dropout"].mean() - last["mixture"].mean()) < 0.05, "dropout is again level with the mixture"

@@ -33,8 +33,8 @@ assert changes(recipe, prunable) == {"samples", *PRIOR, "rho_lr"}, "change three
 assert prunable.samples == 5, "Average five draws"
 assert not changes(recipe, one_draw.settings) | changes(prunable, five_draws.settings), "Under the first recipe"
 accurate = searches.frame([runner.shipped_record(run) for run in study.table1() if run.row == "mixture"])
-errors, early = accurate["last_test_error"].agg(["min", "max", "size"]), full["mixture"].summary
-assert one_draw.settings.curve_samples is None and early["test_error"] > early["last_test_error"], (
+errors, at_means = accurate["last_test_error"].agg(["min", "max", "size"]), full["mixture"].summary
+assert one_draw.settings.curve_samples is None and at_means["test_error"] > at_means["last_test_error"], (
     "the mean weights chose an epoch"
 )
 

@@ -91,10 +91,15 @@ def optimizer_of(row: str) -> str:
 
 
 def plan(scale: str) -> list[Mnist]:
-    """Every run of Table 1: the study's, or at a smaller scale one for each row."""
+    """Every run of Table 1: the study's, or at a smaller scale one for each of the paper's methods."""
     if scale == "paper":
         return [*study.table1(), *study.table2()]
-    return [*(recipe(row, scale, optimizer=optimizer_of(row)) for row in published.TABLE1), *pruned(scale)]
+    return [recipe(row, scale, optimizer=optimizer_of(row)) for row in published.TABLE1]
+
+
+def all_runs(scale: str) -> list[Mnist]:
+    """What the two chapters train."""
+    return list(dict.fromkeys([*plan(scale), *pruned(scale)]))
 
 
 def controls(scale: str) -> list[Mnist]:
@@ -128,7 +133,7 @@ def short_pruned() -> Mnist:
 
 def compared(scale: str) -> list[Mnist]:
     """What Figures 2 and 3 show: the widest mixture with one draw, and its two baselines."""
-    runs = [run for run in plan(scale) if run not in pruned(scale)]
+    runs = study.table1() if scale == "paper" else plan(scale)
     return [run for run in runs if run.units == WIDTHS[scale][-1] and run.row in (*BASELINES, "mixture")]
 
 
