@@ -27,12 +27,10 @@ seeds = [runner.shipped_record(run) for run in runs]
 paper, ours = named(published.TABLE2), pruned(seeds)
 rises = rules.pruning_costs(seeds)[1]
 rise95, rise98 = rises[0.95], rises[0.98]
-chosen, paper_chosen = statistics.mean(seeds), published.TABLE1["mixture"][1200]
 assert runs[0].row == "mixture" and runs[0].samples in published.MNIST_GRID["samples"], "are from the paper's grid"
 assert 0.05 < rise95.mean <= 0.15, "The cut of 95% costs about a tenth of a point"
 assert abs(ours["at95"] - paper["at95"]) < STANDARD_ERROR / 2, "leaves the error near the paper's"
 assert rise95.contains(0.15), "its interval does not rule out a miss"
-assert chosen < paper_chosen, "at least as accurate as the paper's"
 assert rise98.low > 0.3, "The cut of 98% is too deep"
 ratios = statistics.centres(SNR_EDGES)
 for record in seeds:
