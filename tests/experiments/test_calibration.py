@@ -47,6 +47,11 @@ def copy(workspace, record, tmp_path):
     return dataclasses.replace(workspace, out=shutil.copytree(workspace.out, tmp_path / "out"))
 
 
+def test_wilsons_interval_is_two_standard_errors():
+    low, high = measures.wilson(0.014, 10_000)
+    assert (high - low) / 2 == pytest.approx(1.96 * 0.001175, abs=2e-5)
+
+
 def test_the_networks_are_those_that_the_search_chose():
     for scale in ("smoke", "quick", "paper"):
         [settings] = plan(scale)

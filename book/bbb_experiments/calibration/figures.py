@@ -11,7 +11,6 @@ from sklearn.metrics import roc_curve
 from bbb_experiments.calibration import measures
 from bbb_experiments.calibration.comparison import Comparison
 from bbb_experiments.calibration.methods import AVERAGING, NAMES
-from bbb_experiments.mnist.statistics import interval as wilson
 from bbb_experiments.presentation import COLOURS, Figure, style, subplots
 
 LINES: dict[str, dict[str, Any]] = {
@@ -30,7 +29,7 @@ def reliability(comparison: Comparison) -> Figure:
     frames = []
     for panel, (method, seen) in zip(panels, comparison.outcomes.items(), strict=True):
         accuracy, confidence, counts = measures.reliability(seen["test_wrong"], seen["test_doubt"])
-        low, high = np.transpose([wilson(*each) for each in zip(100 * accuracy, counts, strict=True)]) / 100
+        low, high = np.transpose([*map(measures.wilson, accuracy, counts)])
         colour = LINES[method]["color"]
         panel.axline((0.5, 0.5), slope=1, color=style.GREY, lw=0.6)
         panel.vlines(confidence, low, high, color=colour, alpha=0.4)

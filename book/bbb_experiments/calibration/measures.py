@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
@@ -75,6 +76,12 @@ MEASURES = {
         "AUROC by epistemic entropy", lambda seen: roc_auc_score(*detection(seen, "epistemic")), 3, "", True
     ),
 }
+
+
+def wilson(share: float, images: int) -> tuple[float, float]:
+    """Wilson's 95% interval round the share of some images."""
+    low, high = binomtest(round(share * images), images).proportion_ci(method="wilson")
+    return low, high
 
 
 def score(seen: Arrays) -> dict[str, float]:
