@@ -89,7 +89,7 @@ def test_a_listing_that_has_drifted_is_copied_afresh_and_an_unknown_one_refused(
 
 
 PRIORS = {  # a line of each chapter's settings, and the table of numbers behind the reader's figure
-    "classification": ("neg_log_sigma1=2,", "neg_log_sigma1=4,", "your-training"),
+    "classification": ("neg_log_sigma1=1,", "neg_log_sigma1=4,", "your-training"),
     "pruning": ("neg_log_sigma1=2,", "neg_log_sigma1=4,", "your-pruning"),
     "regression": ('"gaussian": {"neg_log_sigma1": 0,', '"gaussian": {"neg_log_sigma1": 4,', "your-band"),
     "bandits": ("neg_log_sigma1=0,", "neg_log_sigma1=4,", "your-agent"),

@@ -87,7 +87,7 @@ def test_the_headline_errors_are_the_papers_and_the_records():
     pruned = statistics.mean_pruned_errors(networks["five-draws"])
     for share in 0.95, 0.98:
         assert f"{share:.0%} of the weights removed | {published.TABLE2[share]:.2f} | {pruned[share]:.2f} |" in README
-    assert f"miss {pruned[0]:.2f}% when whole" in README
+    assert f"after the last epoch | {published.TABLE2[0]:.2f} | {pruned[0]:.2f} |" in README
 
 
 def test_an_experiment_can_be_added_as_it_says(tmp_path):

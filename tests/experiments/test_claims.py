@@ -322,7 +322,7 @@ def test_the_table_sets_one_number_of_the_papers_beside_one_of_ours(tmp_path):
     for run in BY_ID["table1"].needs():
         make(run).save(tmp_path / "records")
     rows = claims.table(Workspace.open("paper", tmp_path), "table1", "like-dropout", "flat-regret").frame
-    assert [paper.split(";")[0] for paper in rows["Paper"]] == ["1.34 at 800 units", "−0.06", "–"]
+    assert [paper.split(";")[0] for paper in rows["Paper; our limit"]] == ["1.34 at 800 units", "−0.06", "–"]
     assert [ours.split(" (")[0] for ours in rows["Ours"]] == ["1.47", "0.14", "full-length runs: 0 of 15"]
     assert "(classification.ipynb#table1)" in rows.iat[0, 1]
 

@@ -107,7 +107,7 @@ def test_tables_and_figures_say_what_the_records_hold(workspace, any_data):
     )
     shown = mnist.table1(records, "smoke").frame.set_index(["Method", "Units"]).loc["Scale mixture", 24]
     low, high = sorted(each.summary["test_error"] for each in (mixture, second))
-    assert (shown["Paper"], shown["Range over seeds"]) == ("–", f"{low:.2f}–{high:.2f}")
+    assert (shown["Paper"], shown["Range"]) == ("–", f"{low:.2f}–{high:.2f}")
     first_seed = mnist.table2(records, "smoke").data.at[0.0, "mixture, seed 0"]
     assert first_seed == pytest.approx(mixture.summary["last_test_error"])
     pruned = mnist.pruning.curves(records)

@@ -49,7 +49,7 @@ first_spread = torch.nn.utils.parameters_to_vector(untrained.parameters()).std()
 median_sigma = np.mean([record.arrays["median_sigma"] for record in widest["mixture"]])
 assert spread["sgd"] < spread["dropout"] < spread["mixture"], "The Bayesian weights are the widest, then dropout's"
 assert spread["mixture"] < 1.15 * median_sigma, "the Bayesian spread is mostly the noise of the draw"
-assert spread["sgd"] < first_spread, "wider first weights than the other ends with"
+assert spread["sgd"] < first_spread, "start wider than the unregularised network's finish"
 
 # Other ways of training, and the departures
 controls = [runner.shipped_record(run) for run in mnist.controls("paper")]
@@ -59,12 +59,12 @@ seed_range = (others["worst_seed"] - others["best_seed"])["adam", "sgd"].max()
 assert abs(by_adam["dropout"].mean() - last["mixture"].mean()) < 0.05, "dropout is again level with the mixture"
 assert (by_adam["sgd"] > last["mixture"] + 0.1).all(), "and the unregularised network behind it"
 assert statistics.seeds_by_row(controls)["dropout"][0].arrays["weight_std"] > spread["mixture"], (
-    "dropout's weights then spread wider than the Bayesian ones"
+    "its weights spread widest of all"
 )
 assert by_descent["mixture", 400] > last["sgd", 400] - 0.1, "loses its lead over the unregularised network"
-assert by_descent["gaussian", 400] < by_descent["mixture", 400], "the Gaussian prior is ahead of it"
+assert by_descent["gaussian", 400] < by_descent["mixture", 400], "falls behind the Gaussian prior"
 assert min(by_adam["local", 400], by_adam["slab", 400]) > last["mixture", 400], "of the same objective do no better"
-assert by_adam["scaled", 400] > last["mixture", 400] + 0.1, "and here a worse one"
+assert by_adam["scaled", 400] > last["mixture", 400] + 0.1, "It does worse here"
 assert min(study.TABLE1[row]["lr"] for row in plans.BASELINES) > max(published.MNIST_GRID["lr"]), (
     "The baselines' rates lie above the paper's grid"
 )

@@ -9,6 +9,7 @@ from bbb_experiments.mnist import statistics
 
 verdicts = {each.id: each for each in claims.judge(Config("recorded", out=Path(), data=None, device="cpu", jobs=1))}
 total, count = len(verdicts), Counter(each.verdict for each in verdicts.values())
+close = sum(each.within_noise for each in verdicts.values())
 studied = {run for part in study.PARTS.values() for run in part()}
 assert all(studied.issuperset(claim.needs()) for claim in claims.RULES.values() if claim.needs), (
     "Every verdict but that on speed comes from"

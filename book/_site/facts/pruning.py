@@ -47,7 +47,7 @@ closed, gaussian, descent, one = (pruned(others[row]) for row in ("slab", "gauss
 assert plans.variants()[0].prior == runs[0].prior, "the prior of Table 2"
 assert closed["lost98"] <= paper["lost98"], "The closed form stands the cut of 98%"
 assert gaussian["lost98"] <= paper["lost98"], "So does the Gaussian prior"
-assert descent["lost98"] <= 0.3, "So does gradient descent"
+assert descent["lost98"] <= 0.3, "Gradient descent also loses little"
 assert descent["whole"] > ours["whole"] + 2 * STANDARD_ERROR, "one smaller, less accurate network"
 assert one["lost"] > 5, "is ruined at 95%"
 idle, needed = statistics.snr_modes(others["descent"][0]) or (0, 0)

@@ -31,7 +31,8 @@ assert (recipe.kl_shares, recipe.kl_scale) == ("geometric", 1), "These are the p
 assert (recipe.rho_lr, recipe.schedule) == (None, "cosine"), "falls to zero along a cosine"
 assert changes(recipe, prunable) == {"samples", *PRIOR, "rho_lr"}, "change three things"
 assert prunable.samples == 5, "Average five draws"
-assert not changes(recipe, one_draw.settings) | changes(prunable, five_draws.settings), "Under the first recipe"
+assert not changes(recipe, one_draw.settings) | changes(prunable, five_draws.settings), "This is the network of"
+assert one_draw.pruned_95 > 5, "The first recipe is ruined by a cut of 95%"
 accurate = searches.frame([runner.shipped_record(run) for run in study.table1() if run.row == "mixture"])
 errors, at_means = accurate["last_test_error"].agg(["min", "max", "size"]), full["mixture"].summary
 assert one_draw.settings.curve_samples is None and at_means["test_error"] > at_means["last_test_error"], (
@@ -87,7 +88,7 @@ diverged = mnist.plans.DIVERGED
 plain = searches.ranking(searches.records("mnist-baselines"), "val_error").query("method == 'sgd'").iloc[0]
 steady = [runner.shipped_record(run) for run in study.table1() if run.row == "sgd"]
 assert plain.lr == diverged.lr and runner.shipped_record(diverged).diverged, "but diverged in a full run"
-assert all(2 * run.settings["lr"] == diverged.lr and not run.diverged for run in steady), "half that rate was stable"
+assert all(2 * run.settings["lr"] == diverged.lr and not run.diverged for run in steady), "Half that rate is stable"
 
 # Accuracy and pruning together
 drawn = [line.sort_values("samples") for _, line in estimators.query("closed_form.isna()").groupby("rho_lr")]

@@ -60,7 +60,7 @@ def _end_gap(records: Records) -> Pair:
 
 def _spread_gap(records: Records) -> Pair:
     gap, rival = min((gap, rival) for rival, gap in classification.spread_gaps(records).items())
-    return "Above zero", f"{gap:.4f} against {statistics.NAMES[rival]}"
+    return "Above zero", f"{gap:.5f} against {statistics.NAMES[rival]}"
 
 
 def _modes(records: Records) -> Pair:
@@ -131,12 +131,10 @@ HEADLINES = {
     "figure4": Headline(
         _PRUNING,
         "pruning.ipynb#figure4",
-        "Peaks in the density of |mean| / s.d. over all weights, after training by Adam",
+        "Peaks in the density of |mean| / s.d. over all weights",
         _modes,
     ),
-    "table2": Headline(
-        _PRUNING, "pruning.ipynb#table2", "Points of test error that pruning adds, after training by Adam", _pruned
-    ),
+    "table2": Headline(_PRUNING, "pruning.ipynb#table2", "Points of test error that pruning adds", _pruned),
     "figure5": Headline(_CURVE, "regression.ipynb#figure5", "How much the band widens", _widening),
     "figure6": Headline(
         _MUSHROOMS,

@@ -80,9 +80,11 @@ def table(workspace: Config, *ids: str) -> Table:
     return Table(
         f"verdicts-{ids[0]}" if ids else "verdicts",
         "What held",
-        "A fixed rule judges each claim, and may ask more than the comparison shown."
+        "A fixed rule judges each claim, and may ask more than the comparison shown. Our Bayesian networks are trained by Adam."
         + "".join(f" {meaning}" for pattern, meaning in _LEGEND.items() if re.search(pattern, outcomes)),
-        frame=pd.DataFrame(rows, columns=["Experiment", "Claim, and what is compared", "Paper", "Ours", "Verdict"]),
+        frame=pd.DataFrame(
+            rows, columns=["Experiment", "Claim, and what is compared", "Paper; our limit", "Ours", "Verdict"]
+        ),
         data=data,
         group="Experiment",
         records=list({record.key: record for record in records}.values()),

@@ -14,8 +14,9 @@ def optimisers_of(records: Sequence[Record]) -> str:
         kind = "Bayes by Backprop" if run.prior else "the ordinary networks"
         users.setdefault(statistics.OPTIMISER_NAMES[run.optimizer], {})[kind] = None
     parts = (f"{name} for {listed(kinds)}" if len(users) > 1 else name for name, kinds in users.items())
-    return f"The optimiser is {', and '.join(parts)}." + " The paper uses plain gradient descent throughout." * (
-        "Adam" in users
+    return (
+        f"The optimiser is {', and '.join(parts)}."
+        + " The original paper uses plain gradient descent throughout." * ("Adam" in users)
     )
 
 
@@ -38,7 +39,9 @@ def training_of(seeds: Sequence[Record]) -> str:
     run = _run(seeds[0])
     return (
         f"The network is trained by Bayes by Backprop on {statistics.images_of(seeds)}, for {run.epochs} epochs. "
-        f"It has {listed(parts_of(seeds[0]))}." + " The paper's is plain gradient descent." * (run.optimizer == "adam")
+        f"It has {listed(parts_of(seeds[0]))}."
+        + " Blundell et al. (2015) use plain gradient descent."
+        * (run.optimizer == "adam")
     )
 
 

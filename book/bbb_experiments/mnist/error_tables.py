@@ -56,10 +56,10 @@ def table1(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "table1",
         "Classification error on MNIST",
-        f"{_measure_of(records)} “No regulariser” is the paper's “SGD”. The networks with a prior are trained by Bayes by "
+        f"{_measure_of(records)} “No regulariser” is what Blundell et al. (2015) call “SGD”. The networks with a prior are trained by Bayes by "
         "Backprop, with one draw of the weights a step unless a row says otherwise"
         + f", and predict with {' or '.join(map(str, draws))} draws" * bool(draws)
-        + f". {optimisers_of(records)} “Paper” is Blundell et al. (2015).",
+        + f". {optimisers_of(records)} “Paper” is its Table 1, which does not give its draws.",
         frame=frame,
         data=data,
         group="Method",
@@ -149,7 +149,7 @@ def _shown(data: pd.DataFrame) -> pd.DataFrame:
         "Method": [*map(row_label, data["method"], data["optimiser"])],
         "Units": data["units"],
         "Ours": data["ours"].map("**{:.2f}**".format),
-        "Range over seeds": ranges.where(data["seeds"] > 1, "–"),
+        "Range": ranges.where(data["seeds"] > 1, "–"),
         "Last epoch": data["last_epoch"].map(_percent),
     }
     return pd.DataFrame(columns)
@@ -161,7 +161,7 @@ def _measure_of(records: Sequence[Record]) -> str:
     seeds = seeds_of([*statistics.cells(records).values()])
     return (
         f"Test error in percent, for networks with two hidden layers that train for {epochs} epochs. “Ours” is the mean "
-        f"over {seeds} at the epoch that validation chose, and “Last epoch” is the mean at the end."
+        f"over {seeds} at the epoch that validation chose, beside the range of those seeds. “Last epoch” is the mean at the end."
     )
 
 

@@ -94,10 +94,10 @@ def table2(records: Sequence[Record], scale: str) -> Table:
     return Table(
         "table2",
         "Classification error after pruning",
-        "Test error in percent, once the weights and biases with the lowest signal-to-noise ratios are removed. Nothing is retrained. "
+        f"Test error in percent, beside that of the paper by Blundell et al. (2015) at {published.WIDTHS[-1]} units. After "
+        "the last epoch, the weights and biases with the lowest signal-to-noise ratios are removed. Nothing is retrained. "
         f"{training_of(seeds)} A prediction averages {seeds[0].settings['test_samples']} draws, and "
-        + (f"“Ours” is the mean over {len(seeds)} seeds." if len(seeds) > 1 else "“Ours” has one seed.")
-        + f" “Paper” is Blundell et al. (2015), at {published.WIDTHS[-1]} units.",
+        + (f"“Ours” is the mean over {len(seeds)} seeds." if len(seeds) > 1 else "“Ours” has one seed."),
         frame=pd.DataFrame(cells),
         data=data.rename_axis("removed"),
         records=seeds,

@@ -31,7 +31,7 @@ def figure2(records: Sequence[Record], scale: str) -> Figure:
     return Figure(
         "figure2",
         "Test error as training goes on",
-        " ".join([setting_of(shown), *scoring]),
+        " ".join([setting_of(shown), *scoring, "The first epochs may lie above the frame."]),
         alt="Three curves of test error against epoch: no regulariser, dropout, and Bayes by Backprop.",
         figure=figure,
         data=data,

@@ -26,7 +26,7 @@ def overview(records: Sequence[Record], scale: str) -> Figure:
         axes.plot(GRID, functions.T, color=COLOURS[colour], lw=1.4 if single else 0.5, alpha=1 if single else 0.6)
         axes.plot(record.arrays["x"], record.arrays["y"], "x", color=style.INK, ms=2, mew=0.4)
         axes.set(xlim=(GRID[0], FAR), xticks=[], yticks=[], xlabel="input")
-        axes.set_title("gives one answer" if single else "gives many, which part where data end", loc="center")
+        axes.set_title("gives one answer" if single else "gives many, which fan out", loc="center")
         columns |= {f"{record.settings['method']}_{number}": row for number, row in enumerate(functions)}
     fits[0].set_ylabel("output")
     return Figure(
