@@ -172,6 +172,7 @@ def test_each_run_of_a_group_gets_a_heading_and_only_the_csv_keeps_the_column(tm
 def test_maths_passes_through_both_conversions():
     assert to_html("*a* < $b_1 < c_1$") == r'<em>a</em> &lt; <span class="math">\(b_1 &lt; c_1\)</span>'
     assert to_latex("*a* [link](x.md) $b_1$ `c_1`") == r"\emph{a} link $b_1$ \texttt{c\_1}"
+    assert to_latex("Wan et al. (2013)") == r"Wan et al.\ (2013)"
 
 
 def test_the_html_has_the_anchor_and_credit():

@@ -81,6 +81,8 @@ def test_table1_is_the_papers_twelve_cells_and_the_row_of_five_draws():
         f"{sum(last) / 3:.2f}",
     ]
     assert "plain gradient descent for the ordinary networks, and Adam for Bayes by Backprop" in table.caption
+    five, one = study.table2()[0].prior, mnist.plans.widest_mixture().prior
+    assert five.sigma1 < one.sigma1 and five.sigma2 < one.sigma2 and "also has a narrower prior" in table.caption
 
 
 def test_another_optimiser_or_estimator_never_passes_for_a_row_of_table1():

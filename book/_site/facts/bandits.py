@@ -38,7 +38,8 @@ others = [record for record in records if record.settings["seed"] != stalled_see
 assert rules.figure6(others).main and late["thompson"].drop(stalled_seed).mean() < 0.05, (
     "the run that stalls decides both"
 )
-stalls = (runs["early_share_eaten"] < rules.STALLED_BELOW).groupby(runs["agent"]).sum()
+slow_starts = runs.query("agent == 'greedy' and early_share_eaten < @rules.STALLED_BELOW")
+assert list(slow_starts["seed"]) == [stalled_seed], "only on the seed where it never recovers"
 assert rules.STALLED_BELOW == 0.05, "eats under 5% of those mushrooms"
 
 # Where the rest of the regret comes from

@@ -44,7 +44,7 @@ assert sparsest[9:-9, 9:-9].mean() > 2 * sparsest.mean(), "The weights that stay
 # The way of training
 others = networks([runner.shipped_record(run) for run in plans.variants()])
 closed, gaussian, descent, one = (pruned(others[row]) for row in ("slab", "gaussian", "descent", "one-draw"))
-assert plans.variants()[0].prior == runs[0].prior, "with Table 2's prior"
+assert plans.variants()[0].prior == plans.variants()[-2].prior == runs[0].prior, "with Table 2's prior"
 assert closed["lost98"] <= paper["lost98"], "The closed form stands the cut of 98%"
 assert gaussian["lost98"] <= paper["lost98"], "So does the Gaussian prior"
 assert descent["lost98"] <= 0.3, "Gradient descent also loses little"

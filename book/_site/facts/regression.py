@@ -32,7 +32,7 @@ assert score.min().idxmin() == "gaussian" and score.min()["mixture"] - score.min
 others = summaries([shipped_record(run) for run in regression.plan("paper")])
 narrow, steady = (others.query(f"method == '{method}'") for method in ("mixture", "ordinary"))
 narrow_doubles, steady_doubles = ((each["band_ratio"] >= 2).sum() for each in (narrow, steady))
-assert narrow_doubles < len(narrow) == 5, "of 5 seeds, which misses the rule"
+assert narrow_doubles < len(narrow) == 5, "of 5 seeds, which misses"
 assert steady_doubles and len(steady) == 5, "The verdict does not hang on them"
 assert narrow["lr"].max() < plans.WINNERS["mixture"].lr, "picks another mixture and a lower learning rate"
 assert steady["lr"].max() < plans.WINNERS["ordinary"].lr, "at a lower rate, its band still doubles"

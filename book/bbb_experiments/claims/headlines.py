@@ -72,8 +72,8 @@ def _modes(records: Records) -> Pair:
 def _pruned(records: Records) -> Pair:
     rise, paper = rules.pruning_costs(records)[1], published.TABLE2
     both = {share: paper[share] - paper[0] for share in paper}, rise
-    theirs, ours = (f"{each[0.95]:.2f} at 95%; {each[0.98]:.2f} at 98%" for each in both)
-    return theirs, ours
+    theirs, ours = (f"{each[0.95]:.2f} at 95% and {each[0.98]:.2f} at 98%" for each in both)
+    return f"{theirs}; we allow 0.15 and 0.30", ours
 
 
 def _widening(records: Records) -> Pair:
@@ -105,8 +105,8 @@ def _stalls(records: Records) -> Pair:
 def _cost(records: Records) -> Pair:
     plain, fused = (max(rules.step_costs(records, step)) for step in ("plain", "fused"))
     both = max(rules.step_costs(records, "fused", "kernel-dropout"))
-    ours = f"{plain:.1f} times in PyTorch; {fused:.2f} with our C code, or {both:.1f} if dropout has it too"
-    return f"About {published.STEP_COST} times; we allow 2.5, and C alone earns “partly”", ours
+    ours = f"{plain:.1f} times in PyTorch; {fused:.2f} in our C code, or {both:.1f} if dropout runs in C too"
+    return f"About {published.STEP_COST} times; we allow 2.5, and “partly” if only our C code meets that", ours
 
 
 _DIGITS, _PRUNING = "Classifying handwritten digits", "Pruning: removing the least useful weights"

@@ -17,12 +17,12 @@ from bbb_experiments.presentation import Table
 from bbb_experiments.runs import Record, runner
 
 REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
-NOT_RUN = "not run at the paper's scale"
+NOT_RUN, CLOSE = "not run at the paper's scale", "chance could turn it"
 
 _LEGEND = {  # a caption explains the patterns that its table holds
     r"\(.* to .*\)": "Brackets hold 95% intervals.",
     PARTLY: "“Partly” meets the rule's main condition but not its further one.",
-    "within noise": "“Within noise”: chance could have turned the verdict.",
+    CLOSE: "Chance could turn a verdict if an interval that decides it holds the rule's limit.",
 }
 
 
@@ -73,7 +73,7 @@ def table(workspace: Config, *ids: str) -> Table:
         experiment, link, measure, compare = HEADLINES[claim.id]
         sound = verdict.verdict != NOT_RUN and not any(record.diverged for record in verdict.records)
         pair = compare(verdict.records) if sound else ("–", verdict.ours)
-        outcome = f"**{verdict.verdict}**" + " *within noise*" * verdict.within_noise
+        outcome = f"**{verdict.verdict}**" + f" *{CLOSE}*" * verdict.within_noise
         rows.append([experiment, f"**[{claim.text}]({link})** *{measure}*", *pair, outcome])
         records += verdict.records
     outcomes = "\n".join(cell for row in rows for cell in row[3:])

@@ -59,6 +59,7 @@ def table1(records: Sequence[Record], scale: str) -> Table:
         f"{_measure_of(records)} “No regulariser” is what Blundell et al. (2015) call “SGD”. The networks with a prior are trained by Bayes by "
         "Backprop, with one draw of the weights a step unless a row says otherwise"
         + f", and predict with {' or '.join(map(str, draws))} draws" * bool(draws)
+        + ". The row with five draws also has a narrower prior" * ("five-draws" in set(data["method"]))
         + f". {optimisers_of(records)} “Paper” is its Table 1, which does not give its draws.",
         frame=frame,
         data=data,

@@ -73,5 +73,6 @@ def _latex(token: Token) -> str:
     if token.type == "math_inline":
         return f"${token.content}$"
     text = unicode_to_latex(token.content, unknown_char_policy="replace").replace("|", r"\textbar{}")
+    text = text.replace("et al. ", r"et al.\ ")  # not the end of a sentence
     text = text.replace("[", "{[}")  # at the start of a row it would be read as an argument of \\
     return rf"\texttt{{{text}}}" if token.type == "code_inline" else _LATEX_OF_TOKEN.get(token.type, text)
