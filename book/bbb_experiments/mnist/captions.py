@@ -26,11 +26,17 @@ def seeds_of(networks: Sequence[Sequence[Record]]) -> str:
     return "one seed" if most == 1 else f"{least} to " * (least < most) + f"{most} seeds"
 
 
+def draws_of(records: Sequence[Record]) -> str:
+    """The draws in a Bayesian prediction, such as "30 or 100". It is empty if no network is Bayesian."""
+    draws = {record.settings["test_samples"] for record in records if "snr_counts" in record.arrays}
+    return " or ".join(map(str, sorted(draws)))
+
+
 def scoring_of(record: Record) -> str:
     """Of a Bayesian network's learning curve."""
     run = _run(record)
     how = f"averages {run.curve_samples} draws" if run.curve_samples else "is scored at its mean weights"
-    every = run.score_every or run.curve_samples or 1
+    every = run.curve_spacing
     return f"The Bayesian network {how}." + f" After the first {every} epochs, one in {every} is scored." * (every > 1)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bbb_experiments import published
 from bbb_experiments.mnist import own, statistics
-from bbb_experiments.mnist.captions import optimisers_of, seeds_of
+from bbb_experiments.mnist.captions import draws_of, optimisers_of, seeds_of
 from bbb_experiments.mnist.plans import BASELINES, optimizer_of
 from bbb_experiments.mnist.settings import Mnist
 from bbb_experiments.mnist.statistics import Cell
@@ -52,13 +52,13 @@ def table1(records: Sequence[Record], scale: str) -> Table:
     data = errors(records)
     frame = _shown(data).assign(Method=[*map(_table1_label, data["method"], data["optimiser"])])
     frame.insert(2, "Paper", data["paper"].map(_percent))
-    draws = sorted({record.settings["test_samples"] for record in records if "snr_counts" in record.arrays})
+    draws = draws_of(records)
     return Table(
         "table1",
         "Classification error on MNIST",
         f"{_measure_of(records)} “No regulariser” is what Blundell et al. (2015) call “SGD”. The networks with a prior are trained by Bayes by "
         "Backprop, with one draw of the weights a step unless a row says otherwise"
-        + f", and predict with {' or '.join(map(str, draws))} draws" * bool(draws)
+        + f", and predict with {draws} draws" * bool(draws)
         + ". The row with five draws also has a narrower prior" * ("five-draws" in set(data["method"]))
         + f". {optimisers_of(records)} “Paper” is its Table 1, which does not give its draws.",
         frame=frame,

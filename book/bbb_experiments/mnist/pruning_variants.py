@@ -7,6 +7,7 @@ from matplotlib import ticker
 
 from bbb_experiments import published
 from bbb_experiments.mnist import statistics
+from bbb_experiments.mnist.captions import draws_of
 from bbb_experiments.mnist.error_tables import SHORT_LABELS
 from bbb_experiments.mnist.outcomes import SNR_EDGES
 from bbb_experiments.mnist.pruning import OURS, RANKINGS, curves, mixtures, networks, networks_of
@@ -90,8 +91,7 @@ def _setting_of(records: Sequence[Record]) -> str:
     """Sentences for a caption."""
     shown, last = mixtures(records), records[0].settings["epochs"]
     said = f"All networks train for {last} epochs on {statistics.images_of(records)}."
-    draws = sorted({each.settings["test_samples"] for each in records if "snr_counts" in each.arrays})
-    said += f" A Bayesian prediction averages {' or '.join(map(str, draws))} draws." if draws else ""
+    said += f" A Bayesian prediction averages {draws} draws." if (draws := draws_of(records)) else ""
     said += networks_of(shown) if shown else ""
     return said + "".join(
         f" “{_NAMES[kind]}” has {run.settings['units']} units and {statistics.OPTIMISER_NAMES[run.settings['optimizer']]}."

@@ -95,9 +95,14 @@ class Mnist(Recipe):
         on_grid = all(getattr(self, name) in (None, *grid[name]) for name in ("pi", "neg_log_sigma1", "neg_log_sigma2"))
         return self.method if on_grid and self.kl_scale in (None, 1) else "scaled"
 
+    @property
+    def curve_spacing(self) -> int:
+        """The learning curve has this many first epochs, and then one in this many."""
+        return self.score_every or self.curve_samples or 1
+
     def scores(self, epoch: int) -> bool:
         """Whether the learning curve has a point at this epoch, counted from 1."""
-        every = self.score_every or self.curve_samples or 1
+        every = self.curve_spacing
         return epoch <= every or epoch % every == 0 or epoch == self.epochs
 
     def network(self) -> nn.Sequential:

@@ -47,7 +47,8 @@ def cells(records: Sequence[Record]) -> dict[Cell, list[Record]]:
 def seeds_by_row(records: Sequence[Record]) -> dict[str, list[Record]]:
     """Each row's seeds at the greatest width among the records. Of two optimisers, it takes Table 1's."""
     found = cells(records)
-    widest = [cell for cell in found if cell.units == max(cell.units for cell in found)]
+    units = max((cell.units for cell in found), default=0)
+    widest = [cell for cell in found if cell.units == units]
     widest.sort(key=lambda cell: cell.optimizer == plans.optimizer_of(cell.row))
     return {cell.row: found[cell] for cell in widest}
 
